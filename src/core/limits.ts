@@ -1,0 +1,15 @@
+export const KiB = 1024;
+export const MiB = 1024 * KiB;
+
+export const limits = {
+  webhookBytes: 25_000_000,
+  policyBytes: 256 * KiB,
+  packetBytes: MiB,
+  agentEventBytes: 16 * MiB,
+  agentStreamBytes: 256 * MiB,
+  changeFiles: 5000,
+  changeBytes: 50 * MiB,
+  patchPreviewBytes: MiB,
+  openUnitsPerPullRequest: 10,
+  attemptsPerPacket: 3,
+} as const;

@@ -1,0 +1,31 @@
+import { closest, distance } from 'fastest-levenshtein';
+
+/** The start of `text`, at most `maxBytes` of UTF-8, with no character cut in half. */
+export function headBytes(text: string, maxBytes: number): string {
+  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(Math.max(0, maxBytes)));
+  return text.slice(0, read);
+}
+
+/** The end of `text`, at most `maxBytes` of UTF-8, with no character cut in half. */
+export function tailBytes(text: string, maxBytes: number): string {
+  const bytes = Buffer.from(text);
+  let start = Math.max(0, bytes.length - maxBytes);
+  while (((bytes[start] ?? 0) & 0xc0) === 0x80) start++;
+  return bytes.toString('utf8', start);
+}
+
+/** The choice that `word` is probably a slip for. */
+export function nearest(word: string, choices: readonly string[]): string | undefined {
+  if (choices.length === 0) return undefined;
+  const lower = word.toLowerCase();
+  const swapped = choices.find((choice) => distance(lower, choice) === 2 && sorted(choice) === sorted(lower));
+  const best = swapped ?? closest(lower, choices);
+  return swapped || distance(lower, best) <= (best.length > 6 ? 2 : 1) ? best : undefined;
+}
+
+const sorted = (word: string): string => [...word].sort().join('');
+
+export const plural = (count: number, noun: string, nouns = `${noun}s`): string =>
+  `${count.toLocaleString('en-US')} ${count === 1 ? noun : nouns}`;
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

@@ -1,0 +1,24 @@
+import { z } from 'zod';
+import { Count } from './json.ts';
+
+/** Null means unknown, which is not zero. Input tokens include those read from or written to a cache. */
+export const Usage = z.strictObject({
+  inputTokens: Count.nullable(),
+  outputTokens: Count.nullable(),
+  costUsd: z.number().nonnegative().nullable(),
+});
+export type Usage = z.infer<typeof Usage>;
+
+export const unknownUsage: Usage = { inputTokens: null, outputTokens: null, costUsd: null };
+
+/** An amount that counts against budgets. A model with no known price has tokens and no dollars. */
+export type Spend = { usd: number; tokens: number };
+
+/** Budgets that outlive one attempt: the unit's, the repository's and the installation's. */
+export type Purse = {
+  /**
+   * Sets `estimate` aside before a model request, or names the budget that is used up. What is never settled stays
+   * counted, so an abandoned request cannot slip past a budget.
+   */
+  reserve(estimate: Spend): Promise<{ refused: string } | { settle(actual: Spend): Promise<void> }>;
+};
