@@ -1,0 +1,34 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { z } from 'zod';
+import { UsageError } from '../../core/errors.ts';
+
+/** Reads the variables that `schema` describes. An empty variable counts as unset. */
+export function readSettings<Schema extends z.ZodObject>(schema: Schema): z.infer<Schema> {
+  const given = Object.fromEntries(Object.entries(process.env).filter(([, value]) => value !== ''));
+  const result = schema.safeParse(given);
+  if (result.success) return result.data;
+  const lines = result.error.issues.map(({ path, message }) => {
+    const name = String(path[0]);
+    const meaning = z.globalRegistry.get(schema.shape[name])?.description ?? '';
+    return `${name} ${name in given ? `is not valid (${message})` : 'is not set'}. ${meaning}`;
+  });
+  throw new UsageError(lines.join('\n'));
+}
+
+/** A setting that holds a comma-separated list. */
+export const listOf = <Item extends z.ZodType<unknown, string>>(item: Item) =>
+  z
+    .string()
+    .transform((text) => text.split(',').flatMap((part) => part.trim() || []))
+    .pipe(z.array(item));
+
+export const DataSettings = z.object({
+  COUNTERSIGN_DATA_DIR: z
+    .string()
+    .optional()
+    .describe('Where the store, keys, mirrors, caches and agents are kept. Default: `~/.local/share/countersign`.'),
+});
+
+export const dataDir = (): string =>
+  resolve(readSettings(DataSettings).COUNTERSIGN_DATA_DIR ?? join(homedir(), '.local/share/countersign'));

@@ -1,0 +1,5 @@
+/** Bad usage or configuration. The message names the cause and the remedy; the command line exits 2. */
+export class UsageError extends Error {}
+
+/** The work failed or was refused. The message names the cause and the remedy; the command line exits 1. */
+export class WorkError extends Error {}

@@ -1,0 +1,3 @@
+import { keepToLoopback } from '../../dist/demo/loopback.js';
+
+keepToLoopback();
