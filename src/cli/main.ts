@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
 import { UsageError, WorkError } from '../core/errors.ts';
+import { MissingProgram } from '../process/run.ts';
 import { program } from './program.ts';
 
 const [first = '', second = ''] = process.argv.slice(2);
@@ -16,7 +17,8 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else {
-    console.error(error instanceof UsageError || error instanceof WorkError ? `countersign: ${error.message}` : error);
-    process.exitCode = error instanceof UsageError ? 2 : 1;
+    const usage = error instanceof UsageError || error instanceof MissingProgram;
+    console.error(usage || error instanceof WorkError ? `countersign: ${error.message}` : error);
+    process.exitCode = usage ? 2 : 1;
   }
 }

@@ -1,6 +1,6 @@
 import { execa } from 'execa';
-import { UsageError } from '../core/errors.ts';
-import { MiB } from '../core/limits.ts';
+
+export class MissingProgram extends Error {}
 
 export type RunOptions = {
   cwd?: string;
@@ -17,7 +17,7 @@ export type RunResult = { exitCode: number | null; stdout: Buffer; stderr: strin
 
 /** Runs a trusted program of the host to its end. Any exit status is a result; a cancel or a timeout throws. */
 export async function run(program: string, args: readonly string[], options: RunOptions = {}): Promise<RunResult> {
-  const { cwd, env, input = '', signal, timeoutMs = 600_000, maxBytes = 256 * MiB } = options;
+  const { cwd, env, input = '', signal, timeoutMs = 600_000, maxBytes = 256 * 1024 * 1024 } = options;
   const result = await execa(program, args, {
     cwd,
     env,
@@ -31,7 +31,7 @@ export async function run(program: string, args: readonly string[], options: Run
   });
   signal?.throwIfAborted();
   if (result.code === 'ENOENT') {
-    throw new UsageError(`Could not start ${program}${cwd ? ` in ${cwd}` : ''}. Install it and put it on PATH.`);
+    throw new MissingProgram(`Could not start ${program}${cwd ? ` in ${cwd}` : ''}. Install it and put it on PATH.`);
   }
   if (result.timedOut) throw new Error(`${program} did not finish in ${timeoutMs / 1000} s.`);
   if (result.stdout === undefined) throw new Error(`Could not start ${program}: ${result.originalMessage}`);
