@@ -1,0 +1,92 @@
+import { sql } from 'kysely';
+import { foldLedger, type Ledger, LedgerEvent } from '../core/gate/ledger.ts';
+import { type Journal, openJournal } from './journal.ts';
+import type { Tables } from './schema.ts';
+import { type Store, transact } from './store.ts';
+
+export type DeliveryRow = Tables['deliveries'];
+
+/** Deliveries of one topic are handled one at a time, in the order they came. */
+export type Incoming = Pick<DeliveryRow, 'id' | 'topic' | 'installation' | 'event'>;
+
+/**
+ * Returns a function that resolves once its delivery is durable. Deliveries that arrive together share one commit,
+ * and so one sync. A repeated id is ignored.
+ */
+export function deliveryInbox(store: Store): (delivery: Incoming) => Promise<void> {
+  let open: { rows: DeliveryRow[]; committed: Promise<void> } | undefined;
+  let lastAt = 0;
+  const commit = (rows: DeliveryRow[]) =>
+    transact(store, async (db, enqueue) => {
+      await db
+        .insertInto('deliveries')
+        .values(rows)
+        .onConflict((conflict) => conflict.doNothing())
+        .execute();
+      for (const { topic, installation } of rows) enqueue({ kind: 'deliveries', id: topic, lane: installation });
+    });
+
+  return (delivery) => {
+    if (!open || open.rows.length >= 500) {
+      const rows: DeliveryRow[] = [];
+      const committed = new Promise(setImmediate).then(() => {
+        if (open?.rows === rows) open = undefined;
+        return commit(rows);
+      });
+      open = { rows, committed };
+    }
+    // Strictly rising, so that two deliveries in one millisecond keep their order.
+    lastAt = Math.max(lastAt + 1, store.now());
+    open.rows.push({ ...delivery, received_at: lastAt, due_at: store.now(), failures: 0 });
+    return open.committed;
+  };
+}
+
+export const dueDeliveries = ({ db, now }: Store, topic: string): Promise<DeliveryRow[]> =>
+  db
+    .selectFrom('deliveries')
+    .selectAll()
+    .where('topic', '=', topic)
+    .where('due_at', '<=', now())
+    .orderBy('received_at')
+    .limit(100)
+    .execute();
+
+export async function finishDeliveries({ db }: Store, ids: readonly string[]): Promise<void> {
+  if (ids.length > 0) await db.updateTable('deliveries').set({ due_at: null }).where('id', 'in', ids).execute();
+}
+
+export async function postponeDelivery({ db }: Store, id: string, dueAt: number, failures: number): Promise<void> {
+  await db
+    .updateTable('deliveries')
+    .set({ due_at: Math.ceil(dueAt), failures })
+    .where('id', '=', id)
+    .execute();
+}
+
+export const hasDelivery = async ({ db }: Store, id: string): Promise<boolean> =>
+  (await db.selectFrom('deliveries').select('id').where('id', '=', id).executeTakeFirst()) !== undefined;
+
+export async function countUnhandled({ db }: Store): Promise<number> {
+  const waiting = db.selectFrom('deliveries').where('due_at', 'is not', null);
+  return (await waiting.select((row) => row.fn.countAll<number>().as('count')).executeTakeFirstOrThrow()).count;
+}
+
+export async function removeDeliveriesBefore(store: Store, cutoffMs: number): Promise<void> {
+  await transact(store, async (db) => {
+    const subjects = db.selectFrom('deliveries').select(sql<string>`'delivery:' || id`.as('subject'));
+    await db
+      .deleteFrom('events')
+      .where('subject', 'in', subjects.where('received_at', '<', cutoffMs))
+      .execute();
+    await db.deleteFrom('deliveries').where('received_at', '<', cutoffMs).execute();
+  });
+}
+
+/** Records the effects of a delivery that belong to no unit, such as a reply. */
+export const openDeliveryJournal = (store: Store, id: string): Promise<Journal<LedgerEvent, Ledger>> =>
+  openJournal(store, `delivery:${id}`, {
+    schema: LedgerEvent,
+    fold: (entries) => foldLedger(entries.map(({ event }) => event)),
+    binding: () => ({ packet: null, policy: null }),
+  });

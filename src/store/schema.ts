@@ -1,0 +1,125 @@
+import { type CreateTableBuilder, type Kysely, Migrator } from 'kysely';
+import type { State } from '../core/unit/state.ts';
+
+/** Times are epoch milliseconds. */
+export type Tables = {
+  meta: { name: string; value: string };
+  /** `due_at` is null once a delivery has been handled or given up. */
+  deliveries: {
+    id: string;
+    topic: string;
+    installation: number;
+    event: string;
+    received_at: number;
+    due_at: number | null;
+    failures: number;
+  };
+  events: { subject: string; seq: number; body: string; mac: string };
+  /** An index over the journals, for finding and scheduling units. Nothing is decided from it. */
+  units: {
+    id: string;
+    repo_id: number;
+    repo: string;
+    installation: number;
+    pr: number;
+    requester_id: number;
+    /** The `opened` event with the latest terms, from which a damaged journal is replaced. */
+    opening: string;
+    state: State;
+    candidate: string | null;
+    seq: number;
+    opened_at: number;
+    changed_at: number;
+    wake_at: number | null;
+    /** Rises with every wake, so that a step can tell that it missed one. */
+    wakes: number;
+    failures: number;
+  };
+  artifacts: { unit: string; sha256: string; bytes: Buffer };
+  leases: { name: string; holder: string; renewed_at: number; expires_at: number; note: string | null };
+  spend: { id: string; unit: string; repo_id: number; installation: number; day: string; usd: number; tokens: number };
+};
+
+/** Every table with its primary key. */
+export const primaryKeys = {
+  meta: ['name'],
+  deliveries: ['id'],
+  events: ['subject', 'seq'],
+  units: ['id'],
+  artifacts: ['unit', 'sha256'],
+  leases: ['name'],
+  spend: ['id'],
+} as const satisfies { [Table in keyof Tables]: (keyof Tables[Table])[] };
+
+type Column = 'text' | 'bigint' | 'double precision' | 'bytea';
+
+async function createTables(db: Kysely<unknown>): Promise<void> {
+  const table = async (name: keyof Tables, required: Record<string, Column>, optional: Record<string, Column> = {}) => {
+    let builder: CreateTableBuilder<string, string> = db.schema.createTable(name);
+    for (const [column, type] of Object.entries(required))
+      builder = builder.addColumn(column, type, (c) => c.notNull());
+    for (const [column, type] of Object.entries(optional)) builder = builder.addColumn(column, type);
+    await builder.addPrimaryKeyConstraint(`${name}_key`, [...primaryKeys[name]]).execute();
+  };
+  const index = (name: keyof Tables, ...columns: string[]) =>
+    db.schema
+      .createIndex(`${name}_by_${columns.join('_')}`)
+      .on(name)
+      .columns(columns)
+      .execute();
+
+  await table('meta', { name: 'text', value: 'text' });
+  await table(
+    'deliveries',
+    { id: 'text', topic: 'text', installation: 'bigint', event: 'text', received_at: 'bigint', failures: 'bigint' },
+    { due_at: 'bigint' },
+  );
+  await index('deliveries', 'due_at');
+  await index('deliveries', 'topic', 'due_at');
+  await table('events', { subject: 'text', seq: 'bigint', body: 'text', mac: 'text' });
+  await table(
+    'units',
+    {
+      id: 'text',
+      repo_id: 'bigint',
+      repo: 'text',
+      installation: 'bigint',
+      pr: 'bigint',
+      requester_id: 'bigint',
+      opening: 'text',
+      state: 'text',
+      seq: 'bigint',
+      opened_at: 'bigint',
+      changed_at: 'bigint',
+      wakes: 'bigint',
+      failures: 'bigint',
+    },
+    { candidate: 'text', wake_at: 'bigint' },
+  );
+  await index('units', 'repo_id', 'pr');
+  await index('units', 'state', 'changed_at');
+  await index('units', 'wake_at');
+  await index('units', 'candidate');
+  await index('units', 'requester_id', 'opened_at');
+  await table('artifacts', { unit: 'text', sha256: 'text', bytes: 'bytea' });
+  await table('leases', { name: 'text', holder: 'text', renewed_at: 'bigint', expires_at: 'bigint' }, { note: 'text' });
+  await table('spend', {
+    id: 'text',
+    unit: 'text',
+    repo_id: 'bigint',
+    installation: 'bigint',
+    day: 'text',
+    usd: 'double precision',
+    tokens: 'bigint',
+  });
+  await index('spend', 'unit');
+  await index('spend', 'installation', 'day');
+}
+
+/** A released migration is never edited: add the next one. */
+const migrations = { '0001': { up: createTables } };
+
+export async function migrate(db: Kysely<Tables>): Promise<void> {
+  const { error } = await new Migrator({ db, provider: { getMigrations: async () => migrations } }).migrateToLatest();
+  if (error) throw error;
+}

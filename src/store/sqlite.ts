@@ -1,0 +1,55 @@
+import { closeSync, openSync } from 'node:fs';
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
+import { type Dialect, SqliteAdapter, SqliteDialect } from 'kysely';
+import { UsageError } from '../core/errors.ts';
+
+export const databaseFile = (dataDir: string): string => join(dataDir, 'countersign.db');
+
+function openPrivately(file: string, options?: Database.Options): Database.Database {
+  closeSync(openSync(file, 'a', 0o600));
+  return new Database(file, options);
+}
+
+/** SQLite can roll a schema change back, so a kill in mid-migration leaves a store that still opens. */
+class TransactionalAdapter extends SqliteAdapter {
+  override get supportsTransactionalDdl(): boolean {
+    return true;
+  }
+}
+
+class Sqlite extends SqliteDialect {
+  override createAdapter(): SqliteAdapter {
+    return new TransactionalAdapter();
+  }
+}
+
+export function sqliteDialect(dataDir: string): Dialect {
+  const database = openPrivately(databaseFile(dataDir));
+  database.pragma('journal_mode = WAL');
+  // By default a commit in WAL mode is not synced, and an acknowledged delivery could be lost.
+  database.pragma('synchronous = FULL');
+  const statements = new Map<string, Database.Statement>();
+  const prepare = (sql: string) => {
+    if (statements.size > 500) statements.clear();
+    const statement = statements.get(sql) ?? database.prepare(sql);
+    statements.set(sql, statement);
+    return statement;
+  };
+  return new Sqlite({ database: { prepare, close: () => database.close() } });
+}
+
+/** Holds the data directory for this process. The kernel lets go when the process ends, however it ends. */
+export function lockDataDir(dataDir: string): () => void {
+  const lock = new Database(join(dataDir, 'serve.lock'), { timeout: 0 });
+  try {
+    lock.exec('BEGIN EXCLUSIVE');
+  } catch (error) {
+    lock.close();
+    if (!(error instanceof Database.SqliteError && error.code === 'SQLITE_BUSY')) throw error;
+    throw new UsageError(
+      `Another Countersign process is using ${dataDir}. Stop it, or set COUNTERSIGN_DATA_DIR to another folder. To run several processes, set DATABASE_URL.`,
+    );
+  }
+  return () => lock.close();
+}

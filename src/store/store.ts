@@ -1,0 +1,64 @@
+import { existsSync, mkdirSync } from 'node:fs';
+import { Kysely } from 'kysely';
+import { UsageError } from '../core/errors.ts';
+import { messageOf } from '../core/text.ts';
+import type { Job } from './jobs.ts';
+import type { Fleet } from './postgres.ts';
+import { migrate, type Tables } from './schema.ts';
+
+export type Database = Kysely<Tables>;
+
+export type Store = {
+  db: Database;
+  /** Authenticates journals. It is never written to the database. */
+  journalKey: Uint8Array;
+  now(): number;
+  fleet: Fleet | null;
+  /** Told of each job after its commit. In a fleet the jobs go to PostgreSQL instead. */
+  listeners: Set<(job: Job) => void>;
+};
+
+export type StoreLocation = { dataDir: string; databaseUrl?: string };
+
+export async function openStore(
+  { dataDir, databaseUrl }: StoreLocation,
+  options: { journalKey: Uint8Array; now?: () => number; onError?: (error: unknown) => void },
+): Promise<Store> {
+  const { journalKey, now = Date.now, onError = () => {} } = options;
+  let db: Database | undefined;
+  try {
+    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    const fleet = databaseUrl ? (await import('./postgres.ts')).connectFleet(databaseUrl, onError) : null;
+    db = new Kysely<Tables>({ dialect: fleet?.dialect ?? (await import('./sqlite.ts')).sqliteDialect(dataDir) });
+    await migrate(db);
+    await fleet?.migrate();
+    return { db, journalKey, now, fleet, listeners: new Set() };
+  } catch (error) {
+    await db?.destroy();
+    const where = databaseUrl ? 'at DATABASE_URL' : `in ${dataDir}`;
+    const remedy = 'Check that it is reachable and writable, and was not made by a newer Countersign.';
+    throw new UsageError(`Could not open the store ${where}: ${messageOf(error)}. ${remedy}`, { cause: error });
+  }
+}
+
+/** For commands that read a store, and should not leave an empty one behind after a typo. */
+export async function requireStore({ dataDir, databaseUrl }: StoreLocation): Promise<void> {
+  if (databaseUrl || existsSync((await import('./sqlite.ts')).databaseFile(dataDir))) return;
+  throw new UsageError(`There is no store in ${dataDir}. Set COUNTERSIGN_DATA_DIR or DATABASE_URL as the App has it.`);
+}
+
+/** Runs `work` in one transaction. The jobs that it enqueues exist only if it commits. */
+export async function transact<Result>(
+  store: Store,
+  work: (db: Database, enqueue: (job: Job) => void) => Promise<Result>,
+): Promise<Result> {
+  const jobs = new Map<string, Job>();
+  const result = await store.db.transaction().execute(async (db) => {
+    const value = await work(db, (job) => jobs.set(`${job.kind}:${job.id}`, job));
+    // One order everywhere, so that two transactions never wait for each other's jobs.
+    for (const [, job] of [...jobs].sort(([a], [b]) => (a < b ? -1 : 1))) await store.fleet?.enqueue(db, job);
+    return value;
+  });
+  for (const job of jobs.values()) for (const listener of store.listeners) listener(job);
+  return result;
+}
