@@ -12,7 +12,7 @@ const isNamed = (entry: string, { login, teams }: Standing): boolean =>
   entry.toLowerCase() === `@${login.toLowerCase()}` || teams.includes(entry.toLowerCase());
 
 function fitsEntry(entry: string, person: Standing): boolean {
-  const rank = (role: string | null) => roleNames.findIndex((name) => name === role);
+  const rank = (role: string | null) => (roleNames as readonly unknown[]).indexOf(role);
   return rank(entry) >= 0 ? rank(person.role) >= rank(entry) : isNamed(entry, person);
 }
 

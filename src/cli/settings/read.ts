@@ -1,11 +1,22 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { parseEnv } from 'node:util';
 import { z } from 'zod';
 import { UsageError } from '../../core/errors.ts';
 
-/** Reads the variables that `schema` describes. An empty variable counts as unset. */
+/** The environment, laid over the data directory's `settings.env`. An empty variable counts as unset. */
+export function givenSettings(): Record<string, string | undefined> {
+  const file = settingsFile();
+  const saved = existsSync(file) ? parseEnv(readFileSync(file, 'utf8')) : {};
+  return Object.fromEntries(
+    [...Object.entries(saved), ...Object.entries(process.env)].filter(([, value]) => value !== ''),
+  );
+}
+
+/** Reads the variables that `schema` describes. */
 export function readSettings<Schema extends z.ZodObject>(schema: Schema): z.infer<Schema> {
-  const given = Object.fromEntries(Object.entries(process.env).filter(([, value]) => value !== ''));
+  const given = givenSettings();
   const result = schema.safeParse(given);
   if (result.success) return result.data;
   const lines = result.error.issues.map(({ path, message }) => {
@@ -31,4 +42,6 @@ export const DataSettings = z.object({
 });
 
 export const dataDir = (): string =>
-  resolve(readSettings(DataSettings).COUNTERSIGN_DATA_DIR ?? join(homedir(), '.local/share/countersign'));
+  resolve(DataSettings.parse(process.env).COUNTERSIGN_DATA_DIR || join(homedir(), '.local/share/countersign'));
+
+export const settingsFile = (): string => join(dataDir(), 'settings.env');

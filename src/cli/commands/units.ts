@@ -1,0 +1,34 @@
+import type { Command } from 'commander';
+import type { State } from '../../core/unit/state.ts';
+import { latestUnits } from '../../store/units.ts';
+import { parseCount, parseStates } from '../options.ts';
+import { withStore } from '../settings/store.ts';
+import { unitLine } from '../unit-record.ts';
+
+type Options = { repo?: string; state?: State[]; limit: number; json?: boolean };
+
+export function define(command: Command): void {
+  command
+    .option('--repo <owner/name>', 'only this repository')
+    .option('--state <states>', 'only these states, comma-separated; or open, final', parseStates)
+    .option('--limit <count>', 'how many, newest first', parseCount, 50)
+    .option('--json', 'print one JSON array')
+    .action(async ({ repo, state, limit, json }: Options) => {
+      const units = (await withStore((store) => latestUnits(store, { repo, states: state, limit }))).map(unitLine);
+      if (json) return console.log(JSON.stringify(units, null, 2));
+      if (units.length === 0) return console.log('No units.');
+      const rows = [
+        ['UNIT', 'STATE', 'PULL REQUEST', 'PROFILE', 'REQUESTER', 'OPENED'],
+        ...units.map((one) => [one.unit, one.state, `${one.repo}#${one.pr}`, one.profile, one.requester, one.openedAt]),
+      ];
+      const width = (column: number) => rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0);
+      const widths = rows[0]?.map((_, column) => width(column)) ?? [];
+      for (const row of rows)
+        console.log(
+          row
+            .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+            .join('  ')
+            .trimEnd(),
+        );
+    });
+}

@@ -1,0 +1,45 @@
+import { DamagedJournal } from '../core/chain.ts';
+import { openPacket } from '../core/packet.ts';
+import { loadArtifact } from '../store/artifacts.ts';
+import type { Store } from '../store/store.ts';
+import { openingOf, openUnitJournal, type UnitRow } from '../store/units.ts';
+
+const iso = (ms: number): string => new Date(ms).toISOString();
+
+/** A unit as `units --json` lists it. */
+export function unitLine(row: UnitRow) {
+  const { profile, requester } = openingOf(row).origin;
+  const { id: unit, state, repo, pr, candidate } = row;
+  const times = { openedAt: iso(row.opened_at), changedAt: iso(row.changed_at) };
+  return { unit, state, repo, pr, profile, requester: requester.login, candidate, ...times };
+}
+
+/** A unit as `show --json` and `wait` print it, read from its journal. */
+export async function unitRecord(store: Store, row: UnitRow) {
+  try {
+    const { state: unit, entries } = await openUnitJournal(store, row);
+    const { packet } = openPacket((await loadArtifact(store.db, row.id, unit.terms.packet)).toString());
+    return {
+      ...unitLine(row),
+      state: unit.state,
+      damage: null,
+      task: packet.task,
+      base: unit.terms.base,
+      packet: unit.terms.packet,
+      policy: unit.terms.policy,
+      outcome: unit.manifest?.outcome ?? null,
+      failure: unit.manifest?.failure ?? null,
+      ending: unit.ending,
+      checks: unit.manifest?.checks ?? [],
+      usage: unit.manifest?.usage ?? null,
+      statements: unit.statements,
+      approvals: unit.approvals,
+      proposals: unit.ledger.proposals,
+      steps: unit.ledger.steps,
+      events: entries.map(({ at, event }) => ({ at: iso(at), ...event })),
+    };
+  } catch (error) {
+    if (!(error instanceof DamagedJournal)) throw error;
+    return { ...unitLine(row), state: 'failed' as const, damage: error.message };
+  }
+}
