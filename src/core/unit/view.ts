@@ -18,5 +18,7 @@ export type UnitView = {
   repository: { name: string; url: string; cloneUrl: string; private: boolean };
   /** The pull request's branch. */
   headRef: string;
+  /** The operator lets agents run with no sandbox. */
+  unsandboxed: boolean;
   links: { check: string | null; page: string | null };
 };

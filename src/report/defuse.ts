@@ -1,0 +1,24 @@
+/** Joiners and variation selectors are let through only where an emoji or a script needs them. */
+const unseen =
+  /(?!(?<=\p{Emoji})\uFE0F|(?<=[\p{Extended_Pictographic}\p{Emoji_Modifier}]\uFE0F?)\u200D|(?<=[^\P{L}\p{Script=Latin}]\p{M}?)[\u200C\u200D]|[\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+
+const nameOf = (character: string): string =>
+  `‹U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}›`;
+
+/** Spells out every character that would not show, or that would move or restyle its neighbours. */
+export const visible = (text: string): string => text.toWellFormed().replaceAll('\r\n', '\n').replace(unseen, nameOf);
+
+/** Drops colours and cursor movements, which carry no text. Any other escape is left for `visible` to show. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: the escape character is what this looks for.
+export const uncoloured = (text: string): string => text.replace(/\u001B\[[\d;?]{0,40}[A-Za-z]/g, '');
+
+/**
+ * Puts a dot into whatever a program or a hurried person could take for the App's own: a command, a statement or a
+ * hidden marker. Long runs of backticks get one too, since GitHub's parser stops counting them.
+ */
+export const defuse = (text: string): string =>
+  visible(text)
+    .replace(/^([^\S\n]*)(printf[^\S\n]+%s[^\S\n]+'|\/agent)/gim, '$1·$2')
+    .replace(/(countersign\.approval)(?=\.)/gi, '$1·')
+    .replace(/(<!--\s*)(countersign)/gi, '$1·$2')
+    .replace(/`{16}(?=`)/g, '$&·');
