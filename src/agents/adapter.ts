@@ -1,0 +1,86 @@
+import type { Readable, Writable } from 'node:stream';
+import type { Phase, Profile } from '../core/policy/schema.ts';
+import type { Api } from '../core/providers.ts';
+import type { AgentEvent } from './events.ts';
+
+/** Where things are inside the sandbox. */
+export const agentPaths = {
+  /** Made afresh for each turn, so that nothing an agent leaves behind configures the next. */
+  config: '/run/agent',
+  /** An installed CLI, read-only. */
+  program: '/opt/agent',
+};
+
+export type McpCommand = { command: string; args: string[]; env: Record<string, string> };
+
+export type Invocation = {
+  /** The command that starts the program. */
+  program: string[];
+  profile: Profile;
+  phase: Phase;
+  prompt: string;
+  /** The default branch's instruction files, as one text. */
+  instructions: string;
+  /** Folders to which the agent has access, the working directory first. */
+  folders: [string, ...string[]];
+  model: string;
+  api: Api;
+  /** The gateway as the sandbox sees it, and the attempt's token. */
+  url: string;
+  token: string;
+  mcp: Record<string, McpCommand>;
+  /** The conversation to continue. */
+  resume: string | undefined;
+};
+
+export type Launch = {
+  argv: string[];
+  env: Record<string, string>;
+  stdin: string;
+  /** Written into the config folder, by relative path. */
+  files?: Record<string, string>;
+};
+
+export type Adapter = {
+  launch(invocation: Invocation): Launch;
+  /** Turns each native event of one stream into normal ones. It throws if a known event has the wrong shape. */
+  reader(): (native: unknown) => AgentEvent[];
+  /** Below the config folder: where the CLI keeps conversations, and where it looks for skills. */
+  stateFolder: string;
+  skillsFolder?: string;
+  /** Paths in the workspace that the CLI would load code from, whatever it is told. They are hidden from it. */
+  masks?: readonly string[];
+  /** For a protocol in which the host speaks too. `received` carries the program's lines. */
+  converse?(invocation: Invocation, send: Writable, received: Readable): Promise<void>;
+};
+
+/** The tools that a turn gets. A phase that may not edit loses those that only edit, and can still write its result. */
+export function grantedTools(
+  { profile, phase }: Invocation,
+  tools: { usual: string[]; editing: string[]; web: string[]; skill?: string },
+): string[] {
+  if (profile.tools === 'governed') return [];
+  const listed = profile.tools === 'native' ? [...tools.usual, ...(profile.web ? tools.web : [])] : profile.tools;
+  const granted = listed.filter((tool) => tool !== tools.skill && (phase === 'work' || !tools.editing.includes(tool)));
+  return tools.skill && profile.skills.length > 0 ? [...granted, tools.skill] : granted;
+}
+
+export const flag = (name: string, value: string | undefined): string[] => (value === undefined ? [] : [name, value]);
+
+/** For a program that has no separate place for standing instructions. */
+export const promptWithInstructions = ({ instructions, prompt, resume }: Invocation): string =>
+  instructions && !resume ? `${instructions}\n\n${prompt}` : prompt;
+
+/** The variables by which each provider's own client libraries find their server. */
+export function providerEnv({ api, url, token, model }: Invocation): Record<string, string> {
+  const openai = { OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: token };
+  return {
+    ...(model && { COUNTERSIGN_MODEL: model }),
+    ...{
+      anthropic: { ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: token },
+      gemini: { GOOGLE_GEMINI_BASE_URL: url, GEMINI_API_KEY: token },
+      'openai-responses': openai,
+      'openai-chat': { ...openai, XAI_BASE_URL: `${url}/v1`, XAI_API_KEY: token },
+    }[api],
+  };
+}
