@@ -1,0 +1,24 @@
+# The App's manifest. `countersign setup` registers the App from it, and `countersign doctor` compares the App with it.
+name: Countersign
+description: Runs coding agents on pull requests and lands only the commit a reviewer signed.
+public: false
+
+default_permissions:
+  actions: read # the logs of failing jobs
+  checks: write # a unit's check runs
+  contents: write # fetch, push candidates, land
+  issues: write # receive comments; answer a command given on a plain issue
+  members: read # teams named as reviewers or code owners
+  metadata: read # who has write access
+  pull_requests: write # comments, reviews, reactions
+  statuses: read # results of CI that reports commit statuses
+
+default_events:
+  - check_run # buttons, re-runs, other CI's results
+  - check_suite # "Re-run all checks"
+  - issue_comment
+  - pull_request # the head moved, or it closed
+  - pull_request_review
+  - pull_request_review_comment
+  - repository # renamed or deleted
+  - status # other CI's results

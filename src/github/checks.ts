@@ -1,0 +1,143 @@
+import type { RestEndpointMethodTypes } from '@octokit/rest';
+import { at, type Client, fullPages } from './client.ts';
+
+export type Annotation = {
+  path: string;
+  line: number;
+  level: 'notice' | 'warning' | 'failure';
+  message: string;
+  title?: string;
+};
+
+export type Button = { label: string; description: string; identifier: string };
+
+export type Conclusion = 'success' | 'neutral' | 'action_required' | 'failure' | 'cancelled';
+
+/** What a check run shows. The caller keeps text and buttons within GitHub's limits. */
+export type CheckContent = {
+  status: 'queued' | 'in_progress' | 'completed';
+  /** Needed when `status` is `completed`. */
+  conclusion?: Conclusion | null;
+  title: string;
+  summary: string;
+  text?: string;
+  externalId?: string;
+  detailsUrl?: string | null;
+  buttons?: readonly Button[];
+  /** All of them, in a steady order. Those that the run already has are not sent again. */
+  annotations?: readonly Annotation[];
+};
+
+export type CheckRun = {
+  id: number;
+  name: string;
+  sha: string;
+  app: { id: number; slug: string; name: string } | null;
+  externalId: string | null;
+  status: string;
+  conclusion: string | null;
+  title: string;
+  summary: string;
+  text: string;
+  url: string;
+  detailsUrl: string | null;
+  annotations: number;
+  completedAt: string | null;
+};
+
+type Raw = RestEndpointMethodTypes['checks']['get']['response']['data'];
+
+const checkRunOf = ({ app, output, ...raw }: Raw): CheckRun => ({
+  id: Number(raw.id),
+  name: raw.name,
+  sha: raw.head_sha,
+  app: app && { id: Number(app.id), slug: app.slug ?? '', name: app.name },
+  externalId: raw.external_id || null,
+  status: raw.status,
+  conclusion: raw.conclusion,
+  title: output.title ?? '',
+  summary: output.summary ?? '',
+  text: output.text ?? '',
+  url: raw.html_url ?? '',
+  detailsUrl: raw.details_url,
+  annotations: output.annotations_count,
+  completedAt: raw.completed_at,
+});
+
+export type CheckFilter = { name?: string; appId?: number; latestOnly?: boolean };
+
+/** Newest first. */
+export async function listCheckRuns(
+  client: Client,
+  repo: string,
+  sha: string,
+  { name, appId, latestOnly }: CheckFilter = {},
+): Promise<CheckRun[]> {
+  const filter = latestOnly ? 'latest' : 'all';
+  const wanted = { ...at(repo), ref: sha, check_name: name, app_id: appId, filter, ...fullPages } as const;
+  return (await client.paginate(client.rest.checks.listForRef, wanted)).map(checkRunOf).sort((a, b) => b.id - a.id);
+}
+
+export async function getCheckRun(client: Client, repo: string, id: number): Promise<CheckRun> {
+  return checkRunOf((await client.rest.checks.get({ ...at(repo), check_run_id: id })).data);
+}
+
+const annotationsPerRequest = 50;
+
+/** The request that shows `content`, with the batch of annotations that follows the first `sent`. */
+function fieldsOf(content: CheckContent, sent: number) {
+  const { status, title, summary, text } = content;
+  const annotations = content.annotations
+    ?.slice(sent, sent + annotationsPerRequest)
+    .map(({ line, level, ...rest }) => ({
+      ...rest,
+      start_line: line,
+      end_line: line,
+      annotation_level: level,
+    }));
+  return {
+    status,
+    conclusion: content.conclusion ?? undefined,
+    external_id: content.externalId,
+    details_url: content.detailsUrl ?? undefined,
+    actions: [...(content.buttons ?? [])],
+    output: { title, summary, text, annotations },
+  };
+}
+
+/** GitHub appends annotations, a batch to a request. */
+async function sendRest(client: Client, repo: string, run: CheckRun, content: CheckContent, sent: number) {
+  let latest = run;
+  for (let from = sent; from < (content.annotations?.length ?? 0); from += annotationsPerRequest) {
+    latest = await patch(client, repo, run.id, content, from);
+  }
+  return latest;
+}
+
+async function patch(client: Client, repo: string, id: number, content: CheckContent, sent: number) {
+  return checkRunOf(
+    (await client.rest.checks.update({ ...at(repo), check_run_id: id, ...fieldsOf(content, sent) })).data,
+  );
+}
+
+export async function createCheckRun(
+  client: Client,
+  repo: string,
+  { name, sha }: { name: string; sha: string },
+  content: CheckContent,
+): Promise<CheckRun> {
+  const { data } = await client.rest.checks.create({ ...at(repo), name, head_sha: sha, ...fieldsOf(content, 0) });
+  return sendRest(client, repo, checkRunOf(data), content, annotationsPerRequest);
+}
+
+/** Safe to repeat. A completed run stays completed: to show work again, create another. */
+export async function updateCheckRun(
+  client: Client,
+  repo: string,
+  id: number,
+  content: CheckContent,
+): Promise<CheckRun> {
+  const sent = content.annotations?.length ? (await getCheckRun(client, repo, id)).annotations : 0;
+  const run = await patch(client, repo, id, content, sent);
+  return sendRest(client, repo, run, content, sent + annotationsPerRequest);
+}

@@ -1,0 +1,85 @@
+import { type CheckRun, listCheckRuns } from './checks.ts';
+import { at, type Client, fullPages } from './client.ts';
+import { classify } from './errors.ts';
+
+/** What some other CI says about a commit. */
+export type CiResult = {
+  name: string;
+  state: 'pending' | 'passed' | 'failed' | 'skipped';
+  summary: string;
+  url: string | null;
+  finishedAt: string | null;
+  /** Set for a job of GitHub Actions, whose log can be read. */
+  jobId: number | null;
+};
+
+function stateOf({ status, conclusion }: CheckRun): CiResult['state'] {
+  if (status !== 'completed') return 'pending';
+  if (conclusion === 'success') return 'passed';
+  return ['failure', 'timed_out', 'startup_failure', 'action_required'].includes(conclusion ?? '')
+    ? 'failed'
+    : 'skipped';
+}
+
+export async function listOtherCheckRuns(
+  client: Client,
+  repo: string,
+  sha: string,
+  appId: number,
+): Promise<CiResult[]> {
+  const runs = await listCheckRuns(client, repo, sha, { latestOnly: true });
+  return runs
+    .filter(({ app }) => app?.id !== appId)
+    .reverse()
+    .map((run) => ({
+      name: run.name,
+      state: stateOf(run),
+      summary: [run.title, run.summary].filter(Boolean).join('\n'),
+      url: run.url,
+      finishedAt: run.completedAt,
+      jobId: run.app?.slug === 'github-actions' ? run.id : null,
+    }));
+}
+
+export async function listStatuses(client: Client, repo: string, sha: string): Promise<CiResult[]> {
+  const all = await client.paginate(client.rest.repos.listCommitStatusesForRef, {
+    ...at(repo),
+    ref: sha,
+    ...fullPages,
+  });
+  // GitHub lists the newest first, so reversed, the newest of each name is the one that stays.
+  const latest = new Map(all.reverse().map((status) => [status.context, status]));
+  return [...latest.values()].map(({ context, state, description, target_url, updated_at }) => ({
+    name: context,
+    state: state === 'pending' ? 'pending' : state === 'success' ? 'passed' : 'failed',
+    summary: description ?? '',
+    url: target_url,
+    finishedAt: state === 'pending' ? null : updated_at,
+    jobId: null,
+  }));
+}
+
+/** The latest check runs and statuses on a commit, without those of the App `appId`. */
+export async function listCiResults(client: Client, repo: string, sha: string, appId: number): Promise<CiResult[]> {
+  return (await Promise.all([listOtherCheckRuns(client, repo, sha, appId), listStatuses(client, repo, sha)])).flat();
+}
+
+const logTailBytes = 2 * 1024 * 1024;
+
+/** The end of a job's log. A log can run to gigabytes, so no more than that is ever held. */
+export async function readJobLog(client: Client, repo: string, jobId: number): Promise<string> {
+  const request = { parseSuccessResponseBody: false };
+  const { data } = await client.rest.actions.downloadJobLogsForWorkflowRun({ ...at(repo), job_id: jobId, request });
+  const chunks: Uint8Array[] = [];
+  let held = 0;
+  try {
+    for await (const chunk of data as AsyncIterable<Uint8Array>) {
+      chunks.push(chunk);
+      held += chunk.length;
+      while (held - (chunks[0]?.length ?? 0) >= logTailBytes) held -= chunks.shift()?.length ?? 0;
+    }
+  } catch (error) {
+    throw classify(error, "the request for a job's log", 0);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}

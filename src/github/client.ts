@@ -1,0 +1,96 @@
+import { Octokit } from '@octokit/rest';
+import { classify, failedAs, GitHubError, waitMs } from './errors.ts';
+
+export type Client = Pick<Octokit, 'rest' | 'request' | 'paginate'>;
+
+export type Log = { debug(fields: object, message: string): void };
+
+export type ClientOptions = { baseUrl: string; log?: Log; requestTimeoutMs?: number; now?: () => number };
+
+export type Credential = {
+  token(): string | Promise<string>;
+  /** Forgets a token that GitHub refused. With it, the refused request is sent once more. */
+  drop?(token: string): void;
+  onWrite?(): void;
+};
+
+const quiet = { debug() {}, info() {}, warn() {}, error() {} };
+
+/** A client that never waits or retries by itself, and fails only with a `GitHubError`. */
+export function createClient(credential: Credential, options: ClientOptions): Client {
+  const { baseUrl, log, requestTimeoutMs = 20_000, now = Date.now } = options;
+  const octokit = new Octokit({ baseUrl, userAgent: 'countersign', log: quiet });
+  let limitedUntil = 0;
+
+  octokit.hook.wrap('request', async (request, endpoint) => {
+    const route = `${endpoint.method} ${endpoint.url.replace(baseUrl, '')}`;
+    const isQuery = endpoint.url.endsWith('/graphql');
+
+    async function send(token: string) {
+      // GitHub may ban a client that keeps asking while it is limited.
+      const retryAfterMs = limitedUntil - now();
+      if (retryAfterMs > 0)
+        throw new GitHubError('rate-limited', `A rate limit holds back ${route}.`, { retryAfterMs });
+      endpoint.headers.authorization = `Bearer ${token}`;
+      endpoint.request = { ...endpoint.request, signal: AbortSignal.timeout(requestTimeoutMs) };
+      if (endpoint.method !== 'GET' && !isQuery) credential.onWrite?.();
+      try {
+        const response = await request(endpoint);
+        // Octokit hands over a reply that broke off, or a proxy's page, as text.
+        if (response.status !== 204 && response.status !== 202 && typeof response.data === 'string') {
+          throw new GitHubError('unavailable', `GitHub's reply to ${route} was cut short or was not JSON.`);
+        }
+        if (isQuery) refuseQueryErrors(response.data.errors, waitMs(response.headers, now()));
+        log?.debug({ route, status: response.status }, 'GitHub answered');
+        return response;
+      } catch (error) {
+        const failure = classify(error, route, now());
+        if (failure.retryAfterMs) limitedUntil = now() + failure.retryAfterMs;
+        log?.debug({ route, status: failure.status, kind: failure.kind }, failure.message);
+        throw failure;
+      }
+    }
+
+    const token = await credential.token();
+    try {
+      return await send(token);
+    } catch (error) {
+      if (!credential.drop || !failedAs(error, 'forbidden') || error.status !== 401) throw error;
+      credential.drop(token);
+      return send(await credential.token());
+    }
+  });
+  return octokit;
+}
+
+const queryFailures = { RATE_LIMITED: 'rate-limited', FORBIDDEN: 'forbidden', NOT_FOUND: 'not-found' } as const;
+
+/** GraphQL reports its failures with status 200. */
+function refuseQueryErrors(errors: { type?: string; message: string }[] | undefined, retryAfterMs: number): void {
+  const [first] = errors ?? [];
+  if (!first) return;
+  const kind = queryFailures[first.type as keyof typeof queryFailures] ?? 'unavailable';
+  throw new GitHubError(
+    kind,
+    `GitHub refused a query: ${first.message}`,
+    kind === 'rate-limited' ? { retryAfterMs } : {},
+  );
+}
+
+/** A client that acts as the person who owns `token`. */
+export const userClient = (token: string, options: ClientOptions): Client =>
+  createClient({ token: () => token }, options);
+
+export async function query<Data>(client: Client, text: string, variables: object): Promise<Data> {
+  // Enterprise Server has REST at /api/v3 and GraphQL at /api/graphql.
+  const url = `${client.request.endpoint.DEFAULTS.baseUrl.replace(/\/v3$/, '')}/graphql`;
+  return (await client.request({ method: 'POST', url, query: text, variables })).data.data;
+}
+
+/** Octokit's parameters for the repository `owner/name`. */
+export function at(repository: string): { owner: string; repo: string } {
+  const [owner = '', repo = ''] = repository.split('/');
+  return { owner, repo };
+}
+
+export const fullPages = { per_page: 100 } as const;

@@ -1,0 +1,78 @@
+import { messageOf } from '../core/text.ts';
+
+/**
+ * `unavailable` and `rate-limited` pass, so try again later; after `unavailable`, a write may still have happened.
+ * `gone` means that the App was uninstalled or suspended, or has lost the repository.
+ */
+export type FailureKind = 'unavailable' | 'rate-limited' | 'gone' | 'forbidden' | 'not-found' | 'invalid';
+
+type Details = { status?: number; retryAfterMs?: number };
+
+/** Every failure of a request to GitHub. It keeps no request or cause, so logging it cannot leak a token. */
+export class GitHubError extends Error {
+  readonly kind: FailureKind;
+  readonly status: number | undefined;
+  /** Set when `kind` is `rate-limited`. */
+  readonly retryAfterMs: number | undefined;
+
+  constructor(kind: FailureKind, message: string, { status, retryAfterMs }: Details = {}) {
+    super(message);
+    this.name = 'GitHubError';
+    this.kind = kind;
+    this.status = status;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+export const failedAs = (error: unknown, ...kinds: FailureKind[]): error is GitHubError =>
+  error instanceof GitHubError && kinds.includes(error.kind);
+
+/** Null if GitHub says that there is no such thing. */
+export async function ifFound<Value>(request: Promise<Value>): Promise<Value | null> {
+  try {
+    return await request;
+  } catch (error) {
+    if (failedAs(error, 'not-found')) return null;
+    throw error;
+  }
+}
+
+/** For requests in which a refusal with one of `statuses` can only mean that the App has lost its access. */
+export const goneOn =
+  (...statuses: number[]) =>
+  (error: unknown): never => {
+    const lost = failedAs(error, 'not-found', 'forbidden', 'invalid') && statuses.includes(error.status ?? 0);
+    throw lost ? new GitHubError('gone', error.message, error) : error;
+  };
+
+type Headers = Record<string, string | number | undefined>;
+
+/** The wait that GitHub's documentation prescribes: `retry-after`, then the reset time, else a minute. */
+export function waitMs(headers: Headers, nowMs: number): number {
+  const told = Number(headers['retry-after']) * 1000;
+  const reset = headers['x-ratelimit-remaining'] === '0' ? Number(headers['x-ratelimit-reset']) * 1000 - nowMs : NaN;
+  return Math.max(1000, [told, reset].find(Number.isFinite) ?? 60_000);
+}
+
+function kindOf(status: number, headers: Headers, message: string): FailureKind {
+  if (status >= 500 || status === 408) return 'unavailable';
+  if (status === 429) return 'rate-limited';
+  if (status === 404 || status === 410) return 'not-found';
+  if (status === 451) return 'gone';
+  if (status !== 403) return status === 401 ? 'forbidden' : 'invalid';
+  // A secondary limit and a suspension may come with no header of their own: only the message tells them apart.
+  const limited = 'retry-after' in headers || headers['x-ratelimit-remaining'] === '0' || /rate limit/i.test(message);
+  if (limited) return 'rate-limited';
+  return /installation has been suspended/i.test(message) ? 'gone' : 'forbidden';
+}
+
+export function classify(error: unknown, route: string, nowMs: number): GitHubError {
+  if (error instanceof GitHubError) return error;
+  const { response } = error as { response?: { status: number; headers: Headers } };
+  const said = messageOf(error).slice(0, 500);
+  if (!response) return new GitHubError('unavailable', `GitHub did not answer ${route}: ${said}`);
+  const { status, headers } = response;
+  const kind = kindOf(status, headers, said);
+  const retryAfterMs = kind === 'rate-limited' ? waitMs(headers, nowMs) : undefined;
+  return new GitHubError(kind, `GitHub answered ${route} with ${status}: ${said}`, { status, retryAfterMs });
+}

@@ -1,0 +1,42 @@
+import { at, type Client } from './client.ts';
+import { ifFound } from './errors.ts';
+
+const short = (ref: string): string => ref.replace(/^refs\//, '');
+
+/** `ref` is a full name, such as `refs/heads/main`. Null if there is none. */
+export async function getRef(client: Client, repo: string, ref: string): Promise<string | null> {
+  return (await ifFound(client.rest.git.getRef({ ...at(repo), ref: short(ref) })))?.data.object.sha ?? null;
+}
+
+export const getBranch = (client: Client, repo: string, branch: string): Promise<string | null> =>
+  getRef(client, repo, `refs/heads/${branch}`);
+
+/** The refs whose full names start with `prefix`. */
+export async function listRefs(client: Client, repo: string, prefix: string): Promise<{ ref: string; sha: string }[]> {
+  // Octokit drops a slash at the end of a path, which widens the match.
+  const all = await client.paginate(client.rest.git.listMatchingRefs, { ...at(repo), ref: short(prefix) });
+  return all.filter(({ ref }) => ref.startsWith(prefix)).map(({ ref, object }) => ({ ref, sha: object.sha }));
+}
+
+/** True also for the commit itself. False if GitHub lacks either commit or they share no history. */
+export async function isAncestor(client: Client, repo: string, ancestor: string, commit: string): Promise<boolean> {
+  if (ancestor === commit) return true;
+  const basehead = `${ancestor}...${commit}`;
+  const found = await ifFound(client.rest.repos.compareCommitsWithBasehead({ ...at(repo), basehead, per_page: 1 }));
+  return found?.data.status === 'ahead';
+}
+
+export type NewCommit = { message: string; tree: string; parent: string };
+
+/**
+ * Has GitHub make and sign a commit, which it does only when no author or committer is named.
+ * The tree must have been pushed. Each call makes another commit, and no ref points to it yet.
+ */
+export async function createAppCommit(
+  client: Client,
+  repo: string,
+  { message, tree, parent }: NewCommit,
+): Promise<{ sha: string; tree: string; verified: boolean; reason: string }> {
+  const { data } = await client.rest.git.createCommit({ ...at(repo), message, tree, parents: [parent] });
+  return { sha: data.sha, tree: data.tree.sha, verified: data.verification.verified, reason: data.verification.reason };
+}

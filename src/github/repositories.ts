@@ -1,0 +1,40 @@
+import { type Client, fullPages } from './client.ts';
+import { goneOn } from './errors.ts';
+
+export type Repository = {
+  id: number;
+  /** `owner/name`, as it is called now. */
+  name: string;
+  defaultBranch: string;
+  cloneUrl: string;
+  url: string;
+  private: boolean;
+};
+
+type Raw = {
+  id: number | bigint;
+  full_name: string;
+  default_branch: string;
+  clone_url: string;
+  html_url: string;
+  private: boolean;
+};
+
+const repositoryOf = (raw: Raw): Repository => ({
+  id: Number(raw.id),
+  name: raw.full_name,
+  defaultBranch: raw.default_branch,
+  cloneUrl: raw.clone_url,
+  url: raw.html_url,
+  private: raw.private,
+});
+
+/** By id, which survives a rename or a transfer. Fails as `gone` once it is deleted or out of the App's reach. */
+export async function getRepository(client: Client, id: number): Promise<Repository> {
+  return repositoryOf((await client.request('GET /repositories/{id}', { id }).catch(goneOn(404))).data);
+}
+
+/** Those that an installation's client can reach. */
+export async function listRepositories(client: Client): Promise<Repository[]> {
+  return (await client.paginate(client.rest.apps.listReposAccessibleToInstallation, fullPages)).map(repositoryOf);
+}
