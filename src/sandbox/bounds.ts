@@ -1,0 +1,62 @@
+import { readdir, readFile, statfs } from 'node:fs/promises';
+import { MiB } from '../core/limits.ts';
+import { run } from '../process/run.ts';
+import type { Bounds, Mount } from './request.ts';
+
+const size = (bytes: number): string => `${(bytes / MiB).toLocaleString('en-US')} MiB`;
+
+export const exceeded = (bound: keyof Bounds, bounds: Bounds): string =>
+  ({
+    memoryBytes: `It used more than the ${size(bounds.memoryBytes)} of memory that a sandbox may use.`,
+    processes: `It ran more than the ${bounds.processes} processes and threads that a sandbox may run.`,
+    diskBytes: `It wrote more than the ${size(bounds.diskBytes)} that a sandbox may write to disk.`,
+    outputBytes: `It printed more than the ${size(bounds.outputBytes)} of output that a sandbox may print.`,
+  })[bound];
+
+const usedBytes = (path: string): Promise<number> =>
+  statfs(path).then(
+    ({ blocks, bfree, bsize }) => (blocks - bfree) * bsize,
+    () => 0,
+  );
+
+const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
+
+/** Which bound the processes under `init` are past. Read from the sandbox's own /proc: cgroups may not be ours to use. */
+export async function crowded(init: number, inMemory: string[], bounds: Bounds): Promise<keyof Bounds | undefined> {
+  const root = `/proc/${init}/root`;
+  const pids = (await readdir(`${root}/proc`).catch(() => [])).filter((name) => /^\d+$/.test(name));
+  const total = async (file: string, ...fields: string[]) => {
+    const texts = await Promise.all(pids.map((pid) => readFile(`${root}/proc/${pid}/${file}`, 'utf8').catch(() => '')));
+    const numberIn = (text: string, field: string) =>
+      Number(new RegExp(`^${field}:\\s+(\\d+)`, 'm').exec(text)?.[1] ?? 0);
+    return fields.map((field) => sum(texts.map((text) => numberIn(text, field))));
+  };
+  const [threads = 0, ...residentKiB] = await total('status', 'Threads', 'RssAnon', 'RssShmem');
+  if (threads > bounds.processes) return 'processes';
+  const room = bounds.memoryBytes - sum(await Promise.all(inMemory.map((path) => usedBytes(root + path))));
+  if (sum(residentKiB) * 1024 <= room) return undefined;
+  // Forked servers share most of their pages. Counting each page once is slower, so it is only the second look.
+  return sum(await total('smaps_rollup', 'Pss_Anon', 'Pss_Shmem')) * 1024 > room ? 'memoryBytes' : undefined;
+}
+
+const walkEveryMs = 30_000;
+
+/** Returns a test of whether more than `maxBytes` has been written to `mounts` since now. */
+export function diskGrowth(mounts: readonly Mount[], maxBytes: number): () => Promise<boolean> {
+  const folders = mounts.flatMap((mount) =>
+    (mount.kind === 'bind' && mount.writable) || (mount.kind === 'overlay' && mount.work) ? mount.source : [],
+  );
+  const since = `@${(Date.now() / 1000 - 0.01).toFixed(3)}`;
+  const usedNow = async () => Math.max(0, ...(await Promise.all(folders.map(usedBytes))));
+  let last = { used: usedNow(), written: 0, at: Date.now() };
+  return async () => {
+    // Walking is slow, and the file system's own count includes other sandboxes, so that count only says when to walk.
+    const used = await usedNow();
+    const suspect = last.written + used - (await last.used) > maxBytes;
+    if (folders.length === 0 || (!suspect && Date.now() - last.at < walkEveryMs)) return false;
+    const add = `find "$@" -newerct ${since} -printf '%b\\n' | awk '{ n += $1 } END { printf "%.0f", n }'`;
+    const written = Number((await run('sh', ['-c', add, 'sh', ...folders])).stdout) * 512;
+    last = { used: Promise.resolve(used), written, at: Date.now() };
+    return written > maxBytes;
+  };
+}

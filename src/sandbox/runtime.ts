@@ -1,0 +1,110 @@
+import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { inside, type Mount, type SandboxSettings } from './request.ts';
+
+export type Link = { kind: 'link'; to: string; target: string };
+
+/** What every sandbox gets of the host: programs and libraries, read-only. */
+export type Runtime = { mounts: (Mount | Link)[]; node: string; path: string };
+
+export const systemPath = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
+
+const systemFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64'];
+const systemSettings = [
+  '/etc/alternatives',
+  '/etc/fonts',
+  '/etc/ld.so.cache',
+  '/etc/os-release',
+  '/etc/pki/ca-trust',
+  '/etc/pki/tls/certs',
+  '/etc/protocols',
+  '/etc/services',
+  '/etc/ssl/certs',
+  '/etc/ssl/openssl.cnf',
+];
+/** Debian keeps part of these runtimes in /etc. */
+const runtimeSettings = /^java-\d+-openjdk$/;
+/** Container images keep an application's files here, and npm its global configuration with any tokens. */
+const privateSystemFolders = ['/usr/src', '/usr/etc', '/usr/local/etc'];
+
+export const contains = (folder: string, path: string): boolean => `${path}/`.startsWith(join(folder, '/'));
+
+const readOnly = (source: string, target = source): Mount => ({ kind: 'bind', source, target });
+
+const known = new WeakMap<SandboxSettings, Runtime>();
+
+export function runtimeFor(settings: SandboxSettings): Runtime {
+  const runtime = known.get(settings) ?? describe(settings);
+  known.set(settings, runtime);
+  return runtime;
+}
+
+function describe({ toolchains, hidden }: SandboxSettings): Runtime {
+  const node = nodeInstallation(realpathSync(process.execPath));
+  const settings = readdirSync('/etc').flatMap((name) => (runtimeSettings.test(name) ? `/etc/${name}` : []));
+  const shared: Runtime['mounts'] = [
+    ...systemFolders
+      .filter((path) => existsSync(path))
+      .map((path): Mount | Link =>
+        lstatSync(path).isSymbolicLink() ? { kind: 'link', to: readlinkSync(path), target: path } : readOnly(path),
+      ),
+    ...[...systemSettings, ...settings].filter((path) => existsSync(path)).map((path) => readOnly(path)),
+    ...toolchains.map((path) => readOnly(path)),
+    ...node.mounts,
+  ];
+  const file = (target: string, content: string): Mount => ({ kind: 'file', target, content });
+  return {
+    mounts: [
+      ...shared,
+      ...covers(shared, [...privateSystemFolders, ...hidden]),
+      file('/etc/passwd', `agent:x:1000:1000::${inside.home}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n`),
+      file('/etc/group', 'agent:x:1000:\nnogroup:x:65534:\n'),
+      file('/etc/hosts', '127.0.0.1 localhost sandbox\n::1 localhost\n'),
+    ],
+    node: node.program,
+    path: [...new Set([...toolchains.map(programsOf), ...node.folders]), systemPath].join(':'),
+  };
+}
+
+export const programsOf = (toolchain: string): string =>
+  existsSync(join(toolchain, 'bin')) ? join(toolchain, 'bin') : toolchain;
+
+function covers(shared: Runtime['mounts'], hidden: readonly string[]): Mount[] {
+  const paths = hidden.filter((path) => existsSync(path)).map((path) => realpathSync(path));
+  return shared.flatMap((mount) => {
+    if (mount.kind !== 'bind') return [];
+    const source = realpathSync(mount.source);
+    return paths
+      .filter((path) => contains(source, path))
+      .map((path): Mount => {
+        const target = join(mount.target, path.slice(source.length));
+        return statSync(path).isDirectory() ? { kind: 'tmpfs', target } : { kind: 'file', target, content: '' };
+      });
+  });
+}
+
+/** A Node outside /usr, as under nvm. Only its own parts are mounted, since its prefix may be a home folder. */
+function nodeInstallation(program: string): { mounts: Runtime['mounts']; program: string; folders: string[] } {
+  const bin = dirname(program);
+  if (contains('/usr', program))
+    return { mounts: [], program, folders: systemPath.split(':').includes(bin) ? [] : [bin] };
+  const prefix = dirname(bin);
+  const parts = ['lib/node_modules', 'include/node'].filter((part) => existsSync(join(prefix, part)));
+  const libraries = existsSync(join(prefix, 'lib'))
+    ? readdirSync(join(prefix, 'lib')).flatMap((name) => (/\.so(\.\d+)*$/.test(name) ? `lib/${name}` : []))
+    : [];
+  const links = readdirSync(bin, { withFileTypes: true }).flatMap((entry): Link[] => {
+    const to = entry.isSymbolicLink() ? resolve(bin, readlinkSync(join(bin, entry.name))) : '';
+    if (basename(entry.name) === 'node' || !contains(join(prefix, 'lib/node_modules'), to)) return [];
+    return [{ kind: 'link', to: `/opt/node${to.slice(prefix.length)}`, target: `/opt/node/bin/${entry.name}` }];
+  });
+  return {
+    mounts: [
+      readOnly(program, '/opt/node/bin/node'),
+      ...[...parts, ...libraries].map((part) => readOnly(join(prefix, part), `/opt/node/${part}`)),
+      ...links,
+    ],
+    program: '/opt/node/bin/node',
+    folders: ['/opt/node/bin'],
+  };
+}

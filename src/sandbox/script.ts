@@ -1,0 +1,42 @@
+import type { SandboxRequest } from './request.ts';
+
+/** The descriptor on which the script tells the host `ready`, `before <status>` and `exit <status> <processes>`. */
+export const controlChannel = 3;
+
+export const quote = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
+
+export const socketPath = (port: number): string => `/run/countersign/${port}.sock`;
+
+const forwarder = `
+const net = require('net');
+const routes = JSON.parse(process.argv[1]);
+let waiting = routes.length;
+for (const [port, path] of routes) {
+  net.createServer({ allowHalfOpen: true, noDelay: true }, (near) => {
+    const far = net.connect({ path, allowHalfOpen: true });
+    near.on('error', () => far.destroy()).pipe(far).on('error', () => near.destroy()).pipe(near);
+  }).listen(port, '127.0.0.1', () => --waiting || require('fs').writeSync(1, '\\n'));
+}`;
+
+/** Starts the forwarder and returns once it listens. It is spared the repository's NODE_OPTIONS. */
+export const forwarding = (node: string, ports: readonly number[]): string =>
+  `{ NODE_OPTIONS= ${quote(node)} --v8-pool-size=1 -e ${quote(forwarder)} ${quote(
+    JSON.stringify(ports.map((port) => [port, socketPath(port)])),
+  )} 3>&- & } | read -r _ || exit`;
+
+/** The `sh` script that runs `before` and then its own arguments as the command. */
+export function script({ before, log }: SandboxRequest, prologue: string): string {
+  const beforeLog = '"$TMPDIR/.countersign-before"';
+  const command = `"$@" 3>&-; status=$?; set -- /proc/[0-9]*/task/*; echo "exit $status $#" >&3`;
+  return [
+    prologue,
+    // This fails if the host has died in the moments before bubblewrap ties its life to the host's.
+    'echo ready >&3 || exit',
+    before &&
+      `sh -c ${quote(before)} </dev/null >>${beforeLog} 2>&1 3>&- ||
+        { status=$?; tail -c 16384 ${beforeLog} >&2; echo "before $status" >&3; exit; }`,
+    log ? `cat 3>&- | { ${command}; } 2>&1 | cat 3>&-` : command,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}

@@ -1,0 +1,25 @@
+import { SandboxUnavailable } from './request.ts';
+
+/** bubblewrap reports only in words, so its words choose the remedy. */
+const remedies: [RegExp, string][] = [
+  [/spawn bwrap|execute bwrap/, 'Install bubblewrap, for example with `apt-get install bubblewrap`.'],
+  [/spawn setpriv|execvp (setpriv|\S*prlimit)/, 'Install util-linux, for example with `apt-get install util-linux`.'],
+  [/Unknown option/, 'Install bubblewrap 0.8 or newer.'],
+  [
+    /uid map|RTM_NEWADDR|RTM_NEWLINK/,
+    'AppArmor stops bubblewrap, as Ubuntu 24.04 does by default. Give /usr/bin/bwrap a profile that allows `userns`, ' +
+      'or run `sysctl kernel.apparmor_restrict_unprivileged_userns=0`.',
+  ],
+  [
+    /namespace|mount proc|make \/ slave|pivot_root|setresuid/i,
+    'Allow user namespaces: `sysctl user.max_user_namespaces=15000 kernel.unprivileged_userns_clone=1`. In Docker, ' +
+      'run as an ordinary user with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined ' +
+      '--security-opt systempaths=unconfined`.',
+  ],
+];
+
+export const unavailable = (output: string): SandboxUnavailable =>
+  new SandboxUnavailable(
+    `The sandbox could not start, so nothing ran: ${output.trim() || 'bubblewrap gave no reason.'}`,
+    remedies.find(([symptom]) => symptom.test(output))?.[1] ?? 'Run `countersign doctor` on the machine of the runner.',
+  );
