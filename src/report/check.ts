@@ -17,14 +17,7 @@ export type Place = 'head' | 'candidate' | 'earlier';
 
 export type Button = { label: string; description: string; identifier: 'retry' | 'refresh' | 'reject' };
 
-/** In the form that GitHub's API takes. */
-export type Annotation = {
-  path: string;
-  start_line: number;
-  end_line: number;
-  annotation_level: 'notice' | 'warning' | 'failure';
-  message: string;
-};
+export type Annotation = { path: string; line: number; level: 'notice' | 'warning' | 'failure'; message: string };
 
 export type CheckRendering = {
   status: 'queued' | 'in_progress' | 'completed';
@@ -172,9 +165,8 @@ const annotate = (findings: Finding[]): Annotation[] =>
     .slice(0, 50)
     .map(({ path, line, severity, message }) => ({
       path,
-      start_line: line,
-      end_line: line,
-      annotation_level: levels[severity],
+      line,
+      level: levels[severity],
       message: headBytes(defuse(message), 4 * KiB),
     }));
 
