@@ -24,7 +24,8 @@ export type Invocation = {
   /** Folders to which the agent has access, the working directory first. */
   folders: [string, ...string[]];
   model: string;
-  api: Api;
+  /** Absent for a script that uses no model. */
+  api: Api | undefined;
   /** The gateway as the sandbox sees it, and the attempt's token. */
   url: string;
   token: string;
@@ -41,12 +42,17 @@ export type Launch = {
   files?: Record<string, string>;
 };
 
+/** Turns a native event into normal ones. It throws if a known event has the wrong shape. */
+export type Reader = (native: unknown) => AgentEvent[];
+
 export type Adapter = {
   launch(invocation: Invocation): Launch;
-  /** Turns each native event of one stream into normal ones. It throws if a known event has the wrong shape. */
-  reader(): (native: unknown) => AgentEvent[];
+  /** Makes the reader of one stream. A script has none: its output is a log. */
+  reader?(): Reader;
+  /** Whether the gateway should take `asked` for the profile's `model`, although their names differ. */
+  admits?(model: string, asked: string): boolean;
   /** Below the config folder: where the CLI keeps conversations, and where it looks for skills. */
-  stateFolder: string;
+  stateFolder?: string;
   skillsFolder?: string;
   /** Paths in the workspace that the CLI would load code from, whatever it is told. They are hidden from it. */
   masks?: readonly string[];
@@ -73,6 +79,7 @@ export const promptWithInstructions = ({ instructions, prompt, resume }: Invocat
 
 /** The variables by which each provider's own client libraries find their server. */
 export function providerEnv({ api, url, token, model }: Invocation): Record<string, string> {
+  if (!api) return {};
   const openai = { OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: token };
   return {
     ...(model && { COUNTERSIGN_MODEL: model }),
@@ -84,3 +91,9 @@ export function providerEnv({ api, url, token, model }: Invocation): Record<stri
     }[api],
   };
 }
+
+/** A governed `run_tests` takes as long as the checks do. The attempt's own time limit is what ends it. */
+export const mcpCallTimeoutMs = 24 * 60 * 60 * 1000;
+
+export const mapServers = <Entry>({ mcp }: Invocation, entry: (server: McpCommand) => Entry): Record<string, Entry> =>
+  Object.fromEntries(Object.entries(mcp).map(([name, server]) => [name, entry(server)]));

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import type { Usage } from '../core/usage.ts';
 
 /** The one form into which every agent's stream is read. */
@@ -41,3 +42,8 @@ export function skillOf(input: unknown): string | undefined {
   const named = fields.skill ?? fields.command ?? fields.name;
   return typeof named === 'string' ? named.trim().split(/\s/)[0]?.replace(/^\//, '') : undefined;
 }
+
+/** The least that a native event has. A type that is not known is bookkeeping. */
+export const Typed = z.object({ type: z.string(), subtype: z.unknown().optional() });
+
+export const Id = z.string().regex(/^\w[\w.:-]{0,199}$/);

@@ -1,0 +1,92 @@
+import { z } from 'zod';
+import { parseStrictJson } from '../../core/json.ts';
+import { apiNames, type KnownProvider, knownProviders, type Provider } from '../../core/providers.ts';
+import type { AgentSettings } from '../../runner/agent-turn.ts';
+import { dataDir, readSettings } from './read.ts';
+
+const Url = z.url({ protocol: /^https?$/, error: 'must be a URL that starts with http:// or https://' });
+const Key = z
+  .string()
+  .trim()
+  .regex(/^[\x21-\x7e]+$/, 'must be the key alone, on one line');
+const Rate = z.number().nonnegative();
+
+/** A setting that holds a JSON object with one entry per name. */
+const entries = <Entry extends z.ZodType>(entry: Entry) =>
+  z
+    .string()
+    .transform((text, context) => {
+      try {
+        const result = z.record(z.string(), entry).safeParse(parseStrictJson(text));
+        if (result.success) return result.data;
+        for (const { path, message } of result.error.issues)
+          context.addIssue([path.join('.'), message].filter(Boolean).join(': '));
+      } catch {
+        // The parser's message would quote the text, which may hold a key.
+        context.addIssue('must be JSON, with no key twice');
+      }
+      return z.NEVER;
+    })
+    .optional();
+
+export const ModelSettings = z.object({
+  ANTHROPIC_API_KEY: Key.optional().describe("The key for Anthropic's models. No key ever enters a sandbox."),
+  ANTHROPIC_BASE_URL: Url.optional().describe('Default: `https://api.anthropic.com`.'),
+  OPENAI_API_KEY: Key.optional().describe("The key for OpenAI's models."),
+  OPENAI_BASE_URL: Url.optional().describe('Default: `https://api.openai.com/v1`.'),
+  GEMINI_API_KEY: Key.optional().describe("The key for Google's models."),
+  GOOGLE_GEMINI_BASE_URL: Url.optional().describe('Default: `https://generativelanguage.googleapis.com`.'),
+  XAI_API_KEY: Key.optional().describe("The key for xAI's models."),
+  XAI_BASE_URL: Url.optional().describe('Default: `https://api.x.ai/v1`.'),
+  COUNTERSIGN_PROVIDERS: entries(
+    z.strictObject({
+      api: z.union(
+        [z.enum(apiNames), z.array(z.enum(apiNames)).min(1)],
+        `must be one or a list of ${apiNames.join(', ')}`,
+      ),
+      baseUrl: Url,
+      key: Key.optional(),
+    }),
+  ).describe(
+    'Further providers, such as `{"local":{"api":"openai-chat","baseUrl":"http://localhost:11434/v1"}}`. Each may have a `key`.',
+  ),
+  COUNTERSIGN_PRICES: entries(
+    z.strictObject({ input: Rate, output: Rate, cacheRead: Rate.optional(), cacheWrite: Rate.optional() }),
+  ).describe(
+    'Dollars per million tokens, by model or `provider/model`, such as `{"qwen3":{"input":0.2,"output":0.6}}`. `cacheRead` and `cacheWrite` default to `input`.',
+  ),
+  COUNTERSIGN_PROGRAMS: entries(
+    z.strictObject({
+      command: z.array(z.string()).min(1),
+      mounts: z.array(z.string().regex(/^\/./, 'must be an absolute path')).default([]),
+      env: z.record(z.string(), z.string()).default({}),
+    }),
+  ).describe(
+    'Programs for the `acp`, `hermes` and `agy` agents, such as `{"hermes":{"command":["/opt/hermes/bin/hermes"],"mounts":["/opt/hermes"]}}`. Each may have an `env`.',
+  ),
+});
+
+export function agentSettings(): AgentSettings {
+  const env = readSettings(ModelSettings);
+  const known: [KnownProvider, baseUrl: string | undefined, usual: string][] = [
+    ['anthropic', env.ANTHROPIC_BASE_URL, 'https://api.anthropic.com'],
+    ['openai', env.OPENAI_BASE_URL, 'https://api.openai.com/v1'],
+    ['gemini', env.GOOGLE_GEMINI_BASE_URL, 'https://generativelanguage.googleapis.com'],
+    ['xai', env.XAI_BASE_URL, 'https://api.x.ai/v1'],
+  ];
+  const providers: Record<string, Provider> = {};
+  for (const [name, baseUrl, usual] of known) {
+    const { apis, keyVariable } = knownProviders[name];
+    // A server of one's own may need no key.
+    if (env[keyVariable] || baseUrl) providers[name] = { apis, baseUrl: baseUrl ?? usual, key: env[keyVariable] };
+  }
+  for (const [name, { api, ...rest }] of Object.entries(env.COUNTERSIGN_PROVIDERS ?? {})) {
+    providers[name] = { apis: [api].flat(), ...rest };
+  }
+  return {
+    dataDir: dataDir(),
+    providers,
+    prices: env.COUNTERSIGN_PRICES ?? {},
+    programs: env.COUNTERSIGN_PROGRAMS ?? {},
+  };
+}

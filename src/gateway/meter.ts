@@ -1,0 +1,88 @@
+import { dollars } from '../core/budget.ts';
+import { plural } from '../core/text.ts';
+import { type Purse, type Spend, type Usage, unknownUsage } from '../core/usage.ts';
+import type { Charge } from './prices.ts';
+
+/** How a request ended: what the provider said it used, if it did, and what counts against budgets. */
+export type Bill = { model: string; reported: Charge | undefined; counted: Charge };
+
+export const spendOf = ({ inputTokens, outputTokens, usd }: Charge): Spend => ({
+  usd: usd ?? 0,
+  tokens: inputTokens + outputTokens,
+});
+
+export type Tally = { add(bill: Bill): void; usage(): Usage; notes(): string[] };
+
+/** Sums what the providers reported. */
+export function newTally(): Tally {
+  const sum = { inputTokens: 0, outputTokens: 0, usd: 0 };
+  const unpriced = new Set<string>();
+  const guessed = { requests: 0, usd: 0, tokens: 0 };
+  let reports = 0;
+  return {
+    add({ model, reported, counted }) {
+      if (reported !== counted) {
+        guessed.requests++;
+        guessed.usd += spendOf(counted).usd;
+        guessed.tokens += spendOf(counted).tokens;
+      }
+      if (counted.usd === null) unpriced.add(model);
+      if (!reported) return;
+      reports++;
+      sum.inputTokens += reported.inputTokens;
+      sum.outputTokens += reported.outputTokens;
+      sum.usd += reported.usd ?? 0;
+    },
+    usage() {
+      if (reports === 0 && guessed.requests > 0) return unknownUsage;
+      const costUsd = unpriced.size > 0 ? null : Number(sum.usd.toFixed(8));
+      return { inputTokens: sum.inputTokens, outputTokens: sum.outputTokens, costUsd };
+    },
+    notes() {
+      const notes = [...unpriced].map(
+        (model) =>
+          `The price of ${model} is unknown, so \`budget.tokens\` bounds it and \`budget.usd\` does not. The operator can add it to COUNTERSIGN_PRICES.`,
+      );
+      if (guessed.requests === 0) return notes;
+      const amount = `${plural(guessed.tokens, 'token')}${guessed.usd > 0 ? ` and ${dollars(guessed.usd)}` : ''}`;
+      return [
+        ...notes,
+        `${plural(guessed.requests, 'model request')} ended with no final usage. Budgets count an estimate of ${amount}.`,
+      ];
+    },
+  };
+}
+
+/** A purse in which a refusal is final only once this attempt's other requests are settled: most of an estimate comes back. */
+export function patientPurse(purse: Purse): Purse {
+  const open = new Set<Promise<void>>();
+  let queue: Promise<unknown> = Promise.resolve();
+  async function reserve(estimate: Spend): ReturnType<Purse['reserve']> {
+    const others = [...open];
+    const answer = await purse.reserve(estimate);
+    if ('refused' in answer) {
+      if (others.length === 0) return answer;
+      await Promise.race(others);
+      return reserve(estimate);
+    }
+    let release = () => {};
+    const settled = new Promise<void>((resolve) => {
+      release = resolve;
+    });
+    open.add(settled);
+    return {
+      settle: (actual) =>
+        answer.settle(actual).finally(() => {
+          open.delete(settled);
+          release();
+        }),
+    };
+  }
+  return {
+    reserve(estimate) {
+      const answer = queue.then(() => reserve(estimate));
+      queue = answer.catch(() => {});
+      return answer;
+    },
+  };
+}

@@ -1,0 +1,40 @@
+import type { Api, Provider } from '../core/providers.ts';
+
+export type Route = {
+  api: Api;
+  /** Relative to the provider's base URL. */
+  path: string;
+  /** Counting tokens costs nothing. */
+  free: boolean;
+  /** For an API that names the model in the path. */
+  model?: string;
+};
+
+const fixed = new Map<string, Route>([
+  ['/v1/messages', { api: 'anthropic', path: '/v1/messages', free: false }],
+  ['/v1/messages/count_tokens', { api: 'anthropic', path: '/v1/messages/count_tokens', free: true }],
+  ['/v1/responses', { api: 'openai-responses', path: '/responses', free: false }],
+  ['/v1/responses/compact', { api: 'openai-responses', path: '/responses/compact', free: false }],
+  ['/v1/chat/completions', { api: 'openai-chat', path: '/chat/completions', free: false }],
+]);
+
+export function routeOf({ pathname, searchParams }: URL): Route | undefined {
+  const [, model, method] =
+    /^\/v1beta\/models\/([\w.-]+):(generateContent|streamGenerateContent|countTokens)$/.exec(pathname) ?? [];
+  if (!model) return fixed.get(pathname);
+  const query = searchParams.get('alt') === 'sse' ? '?alt=sse' : '';
+  return { api: 'gemini', path: `${pathname}${query}`, free: method === 'countTokens', model };
+}
+
+/** People write a base URL with its version and without, and both mean the same server. */
+export function upstreamUrl({ baseUrl }: Provider, { api, path }: Route): URL {
+  const base = baseUrl.replace(/\/+$/, '');
+  if (api === 'anthropic' || api === 'gemini') return new URL(base.replace(/\/v1(beta)?$/, '') + path);
+  return new URL(`${base}${new URL(base).pathname === '/' ? '/v1' : ''}${path}`);
+}
+
+export function keyHeader({ key }: Provider, api: Api): Record<string, string> {
+  if (!key) return {};
+  if (api === 'anthropic') return { 'x-api-key': key };
+  return api === 'gemini' ? { 'x-goog-api-key': key } : { authorization: `Bearer ${key}` };
+}

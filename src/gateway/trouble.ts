@@ -1,0 +1,33 @@
+import { isKnownProvider, knownProviders } from '../core/providers.ts';
+
+/** Why a model request did not succeed, for a person. */
+export type Trouble = { kind: 'budget' | 'provider' | 'refused'; cause: string; remedy: string };
+
+export const keySetting = (provider: string): string =>
+  isKnownProvider(provider) ? knownProviders[provider].keyVariable : `its key in COUNTERSIGN_PROVIDERS`;
+
+export function providerTrouble(provider: string, status: number | null, message: string): Trouble {
+  const trouble = (what: string, remedy: string): Trouble => {
+    const detail = [status && `HTTP ${status}`, message].filter(Boolean).join(': ');
+    return { kind: 'provider', cause: `The provider ${provider} ${what} (${detail}).`, remedy };
+  };
+  if (status === null)
+    return trouble('could not be reached', 'The operator should check its base URL and the network.');
+  if (status === 401 || status === 403)
+    return trouble('did not accept the API key', `The operator should check ${keySetting(provider)}.`);
+  if (status === 429)
+    return trouble(
+      'is limiting this key',
+      "Try again later. If it lasts, the operator should check the account's rate limit and credit.",
+    );
+  if (status >= 500) return trouble('is failing or overloaded', 'Try again later.');
+  return trouble('turned the request down', "Check the profile's `model`, and the provider's base URL.");
+}
+
+export const budgetTrouble = (cause: string): Trouble => ({
+  kind: 'budget',
+  cause,
+  remedy: cause.includes('daily')
+    ? 'Try again tomorrow, or ask the operator to raise that budget.'
+    : "Raise the profile's `budget`, or ask for a smaller task.",
+});
