@@ -1,9 +1,7 @@
 import type { lookup as Lookup, LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
-import { once } from 'node:events';
-import { open } from 'node:fs/promises';
 import { Agent } from 'node:http';
-import { basename, dirname } from 'node:path';
+import { listenOn } from '../process/socket.ts';
 import { type EgressCeiling, listsHost, mayReach } from './egress-rules.ts';
 
 export type EgressOptions = {
@@ -41,15 +39,9 @@ export async function openEgress({ socket, hosts, ceiling, onRefused }: EgressOp
       return { httpAgent, dnsLookup: pinned(first, others) };
     },
   });
-  // A socket's path may be only 107 bytes long, and a data directory's can be longer.
-  const folder = await open(dirname(socket), 'r');
-  const close = async () => {
-    httpAgent.destroy();
-    await proxy.close(true).finally(() => folder.close());
-  };
   proxy.server.maxConnections = 256;
-  await once(proxy.server.listen(`/proc/self/fd/${folder.fd}/${basename(socket)}`), 'listening');
-  return close;
+  await listenOn(proxy.server, socket);
+  return () => proxy.close(true).finally(() => httpAgent.destroy());
 }
 
 /** Connects to the addresses that were checked, whatever the name resolves to by then. */

@@ -55,6 +55,7 @@ export function startBubblewrap(settings: SandboxSettings, request: SandboxReque
   const options = [
     ...isolation,
     ...mounts,
+    ...runtime.mounts.flatMap(({ kind, target }) => (kind === 'tmpfs' ? ['--remount-ro', target] : [])),
     ...['--remount-ro', '/', '--chdir', request.cwd, '--info-fd', String(infoChannel)],
     ...Object.entries(env).flatMap((pair) => ['--setenv', ...pair]),
   ];
@@ -137,7 +138,9 @@ class Stage {
     const { uid, gid } = sandboxOwner;
     const drop = ['setpriv', `--reuid=${uid}`, `--regid=${gid}`, '--clear-groups', '--pdeathsig=KILL'];
     if (this.#binds.length === 0) return drop;
-    return ['bwrap', '--dev-bind', '/', '/', '--tmpfs', Stage.folder, ...this.#binds, '--die-with-parent', ...drop];
+    const outer = ['bwrap', '--dev-bind', '/', '/', '--tmpfs', Stage.folder, ...this.#binds, '--die-with-parent'];
+    // A parent's death signals its child only if it may kill that child, a right that bubblewrap gives up and sh keeps.
+    return [...outer, '--cap-add', 'ALL', '/bin/sh', '-c', '"$@"; exit', 'sh', ...drop];
   }
 }
 
