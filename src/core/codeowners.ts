@@ -3,20 +3,22 @@ import picomatch from 'picomatch';
 /** GitHub uses the first of these that exists. */
 export const codeownersPaths = ['.github/CODEOWNERS', 'CODEOWNERS', 'docs/CODEOWNERS'] as const;
 
-/** Owners are lower case: `@user`, `@org/team` or an e-mail address. */
-export type CodeownersRule = { matches: (path: string) => boolean; owners: string[] };
-
 const isOwner = (word: string): boolean => /^(@[\w-]+(\/[\w.-]+)?|[^@\s]+@[^@\s]+)$/.test(word);
 
-/** As on GitHub, a line with a mistake is skipped, and so is one with gitignore's `!` or `[a-z]`. */
-export const parseCodeowners = (text: string): CodeownersRule[] =>
-  text.split(/\r\n?|\n/).flatMap((line) => {
+/**
+ * Gives a path's owners, in lower case: `@user`, `@org/team` or an e-mail address. The last matching line wins.
+ * As on GitHub, a line with a mistake is skipped, and so is one with gitignore's `!` or `[a-z]`.
+ */
+export function parseCodeowners(text: string): (path: string) => string[] {
+  const rules = text.split(/\r\n?|\n/).flatMap((line) => {
     const words = line.match(/(?:\\.|[^\s\\])+/g) ?? [];
     const comment = words.findIndex((word) => word.startsWith('#'));
     const [pattern, ...owners] = comment < 0 ? words : words.slice(0, comment);
-    if (!pattern || /^!|(?<!\\)\[|\*{3}/.test(pattern) || !owners.every(isOwner)) return [];
+    if (!pattern || pattern.length > 4096 || /^!|(?<!\\)\[|\*{3}/.test(pattern) || !owners.every(isOwner)) return [];
     return [{ matches: matcher(pattern), owners: owners.map((owner) => owner.toLowerCase()) }];
   });
+  return (path) => rules.findLast(({ matches }) => matches(path))?.owners ?? [];
+}
 
 function matcher(pattern: string): (path: string) => boolean {
   const body = pattern
@@ -32,14 +34,4 @@ function matcher(pattern: string): (path: string) => boolean {
   const matches = picomatch([...itself, ...inside], { dot: true, nonegate: true, windows: false });
   // Wildcards skip line breaks, which would leave such a name without its owners.
   return (path) => matches(path.replace(/[\n\r\u2028\u2029]/g, ' '));
-}
-
-/** The last matching line wins. Empty if the path has no owner. */
-export const ownersOf = (rules: readonly CodeownersRule[], path: string): string[] =>
-  rules.findLast(({ matches }) => matches(path))?.owners ?? [];
-
-/** Each distinct list of owners among `paths`. */
-export function ownerListsOf(rules: readonly CodeownersRule[], paths: readonly string[]): string[][] {
-  const lists = paths.map((path) => ownersOf(rules, path)).filter((owners) => owners.length > 0);
-  return [...new Map(lists.map((owners) => [owners.toSorted().join(' '), owners])).values()];
 }

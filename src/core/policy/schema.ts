@@ -40,7 +40,8 @@ const Hosts = z.array(
 );
 const Env = z.record(
   z.string().regex(/^[A-Za-z_]\w*$/, 'must be a variable name such as NODE_ENV'),
-  z.union([z.string(), z.number(), z.boolean()]),
+  // The parser hands over a number or a boolean as it was typed, so that 3.10 does not become 3.1.
+  z.string().meta({ type: ['string', 'number', 'boolean'] }),
 );
 const people = (words: readonly string[]) =>
   z
@@ -99,7 +100,10 @@ export const Profile = z.strictObject({
     .describe('MCP servers, started inside the sandbox.'),
   critics: z.array(Name).default([]).describe('Review profiles that read the candidate before a person does.'),
   tools: z
-    .union([z.enum(['native', 'governed']), z.array(z.string().min(1))])
+    .union(
+      [z.enum(['native', 'governed']), z.array(z.string().min(1))],
+      'must be native, governed or a list such as [Read, Edit]',
+    )
     .default('native')
     .describe("The agent's own tools, an exact list of them, or only Countersign's typed tools."),
   permissions: z

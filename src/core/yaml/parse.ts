@@ -1,0 +1,71 @@
+import type { z } from 'zod';
+import { KiB } from '../limits.ts';
+import { type KeyPath, keyName, type Problem, readYaml, type YamlDocument } from './document.ts';
+import { type Finding, findingsOf, valueAt } from './findings.ts';
+
+export type YamlOptions<Value> = {
+  maxBytes: number;
+  /** Rules between keys, asked once the schema is met. `isSet` tells a key in the file from a default. */
+  crossCheck?(value: Value, isSet: (path: KeyPath) => boolean): Finding[];
+};
+
+const maxProblems = 20;
+
+/** Reads a file that a person wrote. Each problem has its line, its key and a remedy. */
+export function parseYaml<Schema extends z.ZodType>(
+  text: string,
+  schema: Schema,
+  { maxBytes, crossCheck }: YamlOptions<z.output<Schema>>,
+): { value: z.output<Schema> } | { problems: Problem[] } {
+  if (Buffer.byteLength(text) > maxBytes) {
+    const message = `The file is larger than the limit of ${maxBytes / KiB} KiB.`;
+    return {
+      problems: [{ line: 1, key: '', message, remedy: 'Move long scripts and texts into files of their own.' }],
+    };
+  }
+  const document = readYaml(text);
+  if ('problems' in document) return { problems: document.problems.slice(0, maxProblems) };
+
+  const given = document.value ?? {};
+  let result = schema.safeParse(given);
+  // A second round is for the item of a list that the first round made.
+  for (let round = 0; round < 2 && result.error; round++) {
+    for (const issue of result.error.issues) takeAsMeant(given, issue, document);
+    result = schema.safeParse(given);
+  }
+  const findings = result.success
+    ? (crossCheck?.(result.data, (path) => valueAt(given, path) !== undefined) ?? [])
+    : findingsOf(result.error.issues.slice(0, 2 * maxProblems), schema, given);
+  if (result.success && findings.length === 0) return { value: result.data };
+  const problems = findings.slice(0, maxProblems).map(({ path, message, remedy }) => ({
+    line: document.lineOf(path),
+    key: keyName(path),
+    message: `${path.length > 0 ? `\`${keyName(path)}\`` : 'The file'} ${message}`,
+    remedy,
+  }));
+  return { problems: problems.sort((a, b) => a.line - b.line) };
+}
+
+/** Mends, in place, a value of the wrong type that can have only one meaning. */
+function takeAsMeant(root: unknown, issue: z.core.$ZodIssue, document: YamlDocument): void {
+  const key = issue.path.at(-1);
+  if (issue.code !== 'invalid_type' || key === undefined) return;
+  const parent = valueAt(root, issue.path.slice(0, -1)) as Record<PropertyKey, unknown>;
+  const value = parent[key];
+  const isTyped = typeof value === 'number' || typeof value === 'boolean';
+  switch (issue.expected) {
+    case 'string':
+      if (isTyped) parent[key] = document.sourceOf(issue.path) ?? value;
+      break;
+    case 'array':
+      if (value === null) parent[key] = [];
+      else if (typeof value === 'string' && !/,\s|\n./.test(value)) parent[key] = [value];
+      break;
+    case 'object':
+    case 'record':
+      if (value === null) parent[key] = {};
+      break;
+    case 'boolean':
+      if (/^(yes|on|true|no|off|false)$/i.test(`${value}`)) parent[key] = /^(yes|on|true)$/i.test(`${value}`);
+  }
+}

@@ -1,0 +1,105 @@
+import { type KeyObject, sign, verify } from 'node:crypto';
+import { dsse } from '@sigstore/core';
+import { z } from 'zod';
+import { Count, canonicalJson, Digest, ObjectId, parseStrictJson } from '../core/json.ts';
+import { CheckResult, Manifest } from '../core/manifest.ts';
+import { type Packet, Person } from '../core/packet.ts';
+import { LandStatement, Signature } from '../core/statement.ts';
+import type { Approval } from '../core/unit/events.ts';
+import { keyId } from './app-key.ts';
+
+/** The one file in the commit at an attestation's ref. */
+export const attestationFile = 'attestation.json';
+
+const payloadType = 'application/vnd.in-toto+json';
+
+export const Envelope = z.strictObject({
+  payloadType: z.literal(payloadType),
+  payload: z.base64(),
+  signatures: z.array(z.strictObject({ keyid: z.string(), sig: z.base64() })).max(16),
+});
+export type Envelope = z.infer<typeof Envelope>;
+
+/** An in-toto statement about a landed commit. Reviewers signed `statement`; the rest is the App's word. */
+export const Attestation = z.strictObject({
+  _type: z.literal('https://in-toto.io/Statement/v1'),
+  subject: z.tuple([
+    z.strictObject({ name: z.string(), digest: z.strictObject({ gitCommit: ObjectId, gitTree: ObjectId }) }),
+  ]),
+  predicateType: z.literal('urn:countersign:landing:v1'),
+  predicate: z.strictObject({
+    statement: LandStatement,
+    /** Whoever started the unit, then everyone who revised it. */
+    requesters: z.array(Person).min(1),
+    profile: z.string(),
+    packet: Digest,
+    policy: Digest,
+    agent: Manifest.shape.agent.omit({ conversation: true }),
+    sandboxed: z.boolean(),
+    checks: z.array(CheckResult.pick({ name: true, command: true, passed: true, exitCode: true })),
+    transcript: Digest.nullable(),
+    quorum: Count.min(1),
+    approvals: z.array(Person.extend({ at: z.iso.datetime(), signature: Signature.nullable() })).max(100),
+  }),
+});
+export type Attestation = z.infer<typeof Attestation>;
+
+export type Landing = {
+  unit: {
+    requesters: Person[];
+    approvals: Pick<Approval, 'by' | 'at' | 'nonce' | 'signature'>[];
+    earlierManifests?: Manifest[];
+  };
+  packet: Pick<Packet, 'policy'>;
+  manifest: Pick<Manifest, 'agent' | 'checks' | 'transcript' | 'sandboxed'>;
+  statement: LandStatement;
+};
+
+/** Ed25519 is deterministic, so the same landing always gives the same bytes and storing it twice is harmless. */
+export function buildAttestation({ unit, packet, manifest, statement }: Landing, key: KeyObject): Envelope {
+  const { rules } = packet.policy;
+  // A refresh runs no agent. The change is then the work of the last attempt that ran one.
+  const worked = [...(unit.earlierManifests ?? []), manifest].findLast(({ transcript }) => transcript) ?? manifest;
+  const { conversation: _conversation, ...agent } = worked.agent;
+  const attestation = Attestation.parse({
+    _type: 'https://in-toto.io/Statement/v1',
+    subject: [{ name: statement.repo, digest: { gitCommit: statement.candidate, gitTree: statement.tree } }],
+    predicateType: 'urn:countersign:landing:v1',
+    predicate: {
+      statement,
+      requesters: unit.requesters,
+      profile: rules.name,
+      packet: statement.packet,
+      policy: statement.policy,
+      agent,
+      sandboxed: manifest.sandboxed && worked.sandboxed,
+      checks: manifest.checks.map(({ name, command, passed, exitCode }) => ({ name, command, passed, exitCode })),
+      transcript: worked.transcript?.sha256 ?? null,
+      quorum: rules.approval.quorum,
+      approvals: unit.approvals
+        .filter(({ nonce }) => nonce === statement.nonce)
+        .map(({ by, at, signature }) => ({ ...by, at, signature })),
+    },
+  } satisfies Attestation);
+  const payload = Buffer.from(canonicalJson(attestation));
+  const sig = sign(null, dsse.preAuthEncoding(payloadType, payload), key).toString('base64');
+  return { payloadType, payload: payload.toString('base64'), signatures: [{ keyid: keyId(key), sig }] };
+}
+
+/** Checks the form only. Undefined for anything that is not an attestation. */
+export function openAttestation(json: string): { envelope: Envelope; attestation: Attestation } | undefined {
+  try {
+    const envelope = Envelope.parse(parseStrictJson(json));
+    return {
+      envelope,
+      attestation: Attestation.parse(parseStrictJson(Buffer.from(envelope.payload, 'base64').toString())),
+    };
+  } catch {
+    return undefined;
+  }
+}
+
+export function isSignedBy({ payload, signatures }: Envelope, key: KeyObject): boolean {
+  const signed = dsse.preAuthEncoding(payloadType, Buffer.from(payload, 'base64'));
+  return signatures.some(({ sig }) => verify(null, signed, key, Buffer.from(sig, 'base64')));
+}

@@ -1,0 +1,114 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { WorkError } from '../core/errors.ts';
+import { bareKey, findSignature, fingerprint } from '../core/ssh-signature.ts';
+import { type Signature, signatureNamespace } from '../core/statement.ts';
+import { run } from '../process/run.ts';
+
+export type SignatureFailure =
+  | { reason: 'malformed' }
+  | { reason: 'namespace'; namespace: string }
+  | { reason: 'unknown-key'; fingerprint: string }
+  | { reason: 'mismatch'; fingerprint: string };
+
+export type SignatureVerdict = { signature: Signature } | SignatureFailure;
+
+/** ssh-keygen takes keys and signatures only as files. */
+async function withFiles<Result>(
+  files: Record<string, string>,
+  work: (dir: string) => Promise<Result>,
+): Promise<Result> {
+  const dir = await mkdtemp(join(tmpdir(), 'countersign-ssh-'));
+  try {
+    for (const [name, text] of Object.entries(files)) await writeFile(join(dir, name), text, { mode: 0o600 });
+    return await work(dir);
+  } finally {
+    await rm(dir, { recursive: true, force: true });
+  }
+}
+
+async function sshKeygen(args: string[], input = '') {
+  const { exitCode, stdout, stderr } = await run('ssh-keygen', ['-Y', ...args], { input, timeoutMs: 30_000 });
+  // A process that was killed, or could not start its work, has said nothing about the signature.
+  if (exitCode === null || /No user exists for uid|unknown option|illegal option/.test(stderr)) {
+    throw new Error(
+      `ssh-keygen could not check a signature. It needs OpenSSH 8.9 or newer and a known user. ${stderr}`,
+    );
+  }
+  return exitCode === 0 ? stdout.toString() : undefined;
+}
+
+/** Whether one of `keys`, each a line of a .pub file, signed exactly `line`. */
+export async function verifySignature(given: {
+  line: string;
+  armoured: string;
+  keys: readonly string[];
+}): Promise<SignatureVerdict> {
+  const found = findSignature(given.armoured)?.signature;
+  if (!found || found === 'damaged') return { reason: 'malformed' };
+  const { armoured, key, namespace } = found;
+  if (namespace !== signatureNamespace) return { reason: 'namespace', namespace };
+  if (!given.keys.some((trusted) => bareKey(trusted) === key))
+    return { reason: 'unknown-key', fingerprint: fingerprint(key) };
+  const verified = await withFiles({ signers: `reviewer ${key}\n`, signature: armoured }, (dir) =>
+    sshKeygen(
+      ['verify', '-n', namespace, '-I', 'reviewer', '-f', join(dir, 'signers'), '-s', join(dir, 'signature')],
+      given.line,
+    ),
+  );
+  return verified === undefined
+    ? { reason: 'mismatch', fingerprint: fingerprint(key) }
+    : { signature: { armoured, key } };
+}
+
+/** The principals that an `allowed_signers` file names for this signature over `line`, as of the time `at`. */
+export function principalsOf(given: {
+  line: string;
+  armoured: string;
+  allowedSigners: string;
+  at: Date;
+}): Promise<string[]> {
+  // Older versions take the time only in the local zone.
+  const local = new Date(given.at.getTime() - given.at.getTimezoneOffset() * 60_000);
+  const time = `-Overify-time=${local.toISOString().replace(/\D/g, '').slice(0, 14)}`;
+  const signers = given.allowedSigners.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
+  return withFiles({ signers, signature: given.armoured }, async (dir) => {
+    const files = ['-f', join(dir, 'signers'), '-s', join(dir, 'signature'), time];
+    const listed = (await sshKeygen(['find-principals', ...files]))?.split('\n').filter(Boolean) ?? [];
+    const principals: string[] = [];
+    // Only `verify` looks at the signature itself, and at a line's `namespaces`.
+    for (const name of listed) {
+      const verified = await sshKeygen(['verify', '-n', signatureNamespace, '-I', name, ...files], given.line);
+      if (verified !== undefined) principals.push(name);
+    }
+    return principals;
+  });
+}
+
+/**
+ * Signs with `key`, as git's `user.signingKey` names one: a private key's file, or the file or `key::` line of a public
+ * key whose other half ssh-agent holds. ssh-keygen asks for a passphrase or a touch by itself.
+ */
+export async function sign({
+  line,
+  key,
+  env,
+}: {
+  line: string;
+  key: string;
+  env?: Record<string, string>;
+}): Promise<Signature> {
+  const literal = /^(?:key::|(?=(?:ssh|ecdsa|sk)-\S+ AAAA))(.*)/s.exec(key)?.[1];
+  const { stdout, stderr } = await withFiles(literal ? { 'key.pub': `${literal}\n` } : {}, (dir) =>
+    run('ssh-keygen', ['-Y', 'sign', '-n', signatureNamespace, '-f', literal ? join(dir, 'key.pub') : key], {
+      input: line,
+      env,
+    }),
+  );
+  const made = findSignature(stdout.toString())?.signature;
+  if (typeof made === 'object') return { armoured: made.armoured, key: made.key };
+  const remedy = 'Name a private key, or add the private half of a public one to ssh-agent with `ssh-add`.';
+  const said = stderr.replace('Signing data on standard input', '').trim();
+  throw new WorkError(`ssh-keygen could not sign with ${literal ? fingerprint(literal) : key}: ${said}\n${remedy}`);
+}
