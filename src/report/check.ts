@@ -43,7 +43,7 @@ export function renderCheck(view: UnitView, place: Place): CheckRendering {
     return {
       status: 'in_progress',
       conclusion: null,
-      title: titleOf(phase ? `${title}: ${phase}` : title),
+      title: titleOf(phase && phase !== 'work' ? `${title}: ${phase}` : title),
       summary: paragraphs(
         sandboxWarning(view),
         request(view),
@@ -57,13 +57,16 @@ export function renderCheck(view: UnitView, place: Place): CheckRendering {
     };
   }
   const signing = needsSignature(view);
+  const subject = signing ? subjectSection(view) : '';
+  const brief = subject.split('\n').length <= 40;
   const top = paragraphs(
     sandboxWarning(view),
     request(view),
     lead,
     facts(view),
-    signing && subjectSection(view),
+    brief && subject,
     section('What to do next', signing && howToSign(view), next),
+    !brief && subject,
   );
   const findings = unit.head === unit.terms.base ? unit.manifest?.review?.findings : undefined;
   return {

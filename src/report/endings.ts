@@ -74,11 +74,8 @@ export function shortfallStory(view: UnitView, manifest: Manifest, outcome: Shor
             `${listed(inherited)} also ${inherited.length > 1 ? 'fail' : 'fails'} without this change.`,
           'The pull request is untouched.',
         );
-  return { title, lead, next: paragraphs(failure?.remedy && remedyWords(failure.remedy), remedyFor(view, outcome)) };
+  return { title, lead, next: paragraphs(failure?.remedy && words(failure.remedy, 1000), remedyFor(view, outcome)) };
 }
-
-/** The runner's remedies put settings and commands in backticks. */
-const remedyWords = (remedy: string): string => prose(remedy.replace(/\s+/g, ' '), 1000).replace(/^> ?/gm, '');
 
 const refusals: Record<PushRefusal['kind'], { why: string; cure: string }> = {
   fork: { why: 'the branch is in a fork, where the App may not push', cure: '' },

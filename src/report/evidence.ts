@@ -31,13 +31,23 @@ export function checkVerdict({ passed, exitCode, durationMs, failsOnBase }: Chec
   return `${how} after ${duration(durationMs)}${base}`;
 }
 
-export const ciMarks = { passed: '✅', failed: '❌', pending: '⏳' } as const;
+const marks = { passed: '✅', failed: '❌', pending: '⏳' } as const;
 
-function checksSection({ ci }: UnitView, { checks, repairs, outcome }: Manifest): string {
+export const ciList = ({ ci }: UnitView): string =>
+  paragraphs(
+    ci.length > 0 && "The repository's own CI, on the candidate:",
+    someOf(
+      ci.toSorted((a, b) => Number(b.status === 'failed') - Number(a.status === 'failed')),
+      15,
+      ({ name, status, url }) => `${marks[status]} ${link(code(name, 100), url)} ${status}`,
+    ),
+  );
+
+function checksSection(view: UnitView, { checks, repairs, outcome }: Manifest): string {
   const failed = checks.filter(({ passed }) => !passed);
   const outputs = failed.filter(({ output }) => output.trim()).slice(0, 3);
   const line = (check: CheckResult) =>
-    `${ciMarks[check.passed ? 'passed' : 'failed']} ${code(check.name)} ${checkVerdict(check)}: ${code(check.command, 120)}`;
+    `${marks[check.passed ? 'passed' : 'failed']} ${code(check.name)} ${checkVerdict(check)}: ${code(check.command, 120)}`;
   return section(
     'Checks',
     someOf([...failed, ...checks.filter(({ passed }) => passed)], 20, line),
@@ -48,12 +58,7 @@ function checksSection({ ci }: UnitView, { checks, repairs, outcome }: Manifest)
       (outcome === 'verified'
         ? `It took ${plural(repairs, 'repair')} to get here.`
         : `The agent tried ${plural(repairs, 'repair')}.`),
-    ci.length > 0 && "The repository's own CI, on the candidate:",
-    someOf(
-      ci.toSorted((a, b) => Number(b.status === 'failed') - Number(a.status === 'failed')),
-      15,
-      ({ name, status, url }) => `${ciMarks[status]} ${link(code(name, 100), url)} ${status}`,
-    ),
+    ciList(view),
   );
 }
 
@@ -65,13 +70,11 @@ function fileLine(file: Change['files'][number]): string {
   return `${code(file.path)} ${file.added === null ? 'binary' : lineCounts([file])}${how}`;
 }
 
-/** Blob ids and the first of a file's two names tell a reader nothing. Modes, renames and binary notices stay. */
-const tidy = (patch: string): string => patch.replace(/^diff --git .*\nindex .*\n(?=--- )/gm, '');
-
 function changeSection(view: UnitView, { change, outcome }: Manifest): string {
   // An unsafe change may hold a secret.
   if (!change || outcome === 'unsafe-change') return '';
-  const patch = tidy(view.patch);
+  // Blob ids tell a reader nothing.
+  const patch = view.patch.replace(/(?<=\n)index \w+\.\.\w+( \d+)?\n/g, '');
   const diff = patch.trim() && block(patch, { language: 'diff', maxBytes: 16 * KiB });
   const url = diffUrl(view) ?? view.links.page;
   return section(
@@ -82,7 +85,7 @@ function changeSection(view: UnitView, { change, outcome }: Manifest): string {
   );
 }
 
-const criticsSection = ({ critics }: Manifest): string =>
+export const criticsSection = ({ critics }: Manifest): string =>
   section(
     'Critics',
     ...critics
@@ -153,8 +156,6 @@ export function testimony({ packet }: UnitView, manifest: Manifest): string[] {
   ];
 }
 
-export const criticsAndNotes = (manifest: Manifest): string[] => [criticsSection(manifest), notesSection(manifest)];
-
 /** What the host saw and what the agent said, the most telling first. */
 export function evidenceSections(view: UnitView): string[] {
   const { manifest } = view.unit;
@@ -163,7 +164,8 @@ export function evidenceSections(view: UnitView): string[] {
   return [
     failureOutput(manifest),
     ...(manifest.outcome === 'verified' ? facts : facts.toReversed()),
-    ...criticsAndNotes(manifest),
+    criticsSection(manifest),
+    notesSection(manifest),
     ...testimony(view, manifest),
     actionsSection(view),
   ];

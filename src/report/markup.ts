@@ -9,6 +9,8 @@ const oneLine = (text: string): string => defuse(text.replace(/\r?\n|\t/g, ' '))
 export const escaped = (text: string): string =>
   oneLine(text)
     .replace(/[\\`*[\]<>|~]|&(?=#?\w+;)|(?<![A-Za-z\d])_|_(?![A-Za-z\d])/g, '\\$&')
+    // A bare address would become a link that swallows the backslash or backtick after it.
+    .replace(/:(?=\/\/)|(?<=www)\./gi, '\\$&')
     .replace(/^(\s*)([#+=:-])/, '$1\\$2')
     .replace(/^(\s*\d+)([.)])/, '$1\\$2')
     // GitHub finds mentions and formulas after parsing, so a backslash does not stop them.

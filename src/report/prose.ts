@@ -90,8 +90,9 @@ function inline(tokens: Token[]): string {
 
 function spans(nodes: Node[]): string {
   const parts = nodes.map(spanOf).filter(Boolean);
-  // Two runs of backticks that touch would be read as one.
-  return parts.map((part, index) => (part[0] === '`' && parts[index - 1]?.endsWith('`') ? ` ${part}` : part)).join('');
+  // Parts that touch could be read as one: two runs of backticks, or the halves of an address.
+  const fuses = (part: string, before = '') => /^(``|[\w:/][\w:/.])$/.test(`${before.at(-1)}${part[0]}`);
+  return parts.map((part, index) => (fuses(part, parts[index - 1]) ? ` ${part}` : part)).join('');
 }
 
 function spanOf({ token, children }: Node): string {

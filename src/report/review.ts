@@ -89,7 +89,7 @@ function commentableLines(diff: string): Map<string, Set<number>> {
 function inlineComment({ severity, message, suggestion }: Finding): string {
   const heading = paragraphs(`**${severityLabels[severity]}**`, prose(message, 4 * KiB));
   if (suggestion === undefined) return heading;
-  const text = suggestion.replace(/\r?\n$/, '');
+  const text = suggestion.replaceAll('\r\n', '\n').replace(/\n$/, '');
   // One click commits a suggestion, so it is offered only whole and exactly as it shows.
   const committable = defuse(text) === text && Buffer.byteLength(text) <= suggestionBytes;
   // With no line at all, a suggestion deletes the line.

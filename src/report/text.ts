@@ -33,8 +33,14 @@ const inlineWith = (markup: (text: string) => string, text: string, maxBytes: nu
 /** Inline code on one line. Not for table cells. */
 export const code = (text: string, maxBytes = 200): string => inlineWith(span, text, maxBytes);
 
-/** Plain words on one line. */
-export const words = (text: string, maxBytes = 300): string => inlineWith(escaped, text, maxBytes);
+const escapedAroundCode = (text: string): string =>
+  defuse(text.replace(/\s+/g, ' '))
+    .split(/(?<!`)`([^`]+)`(?!`)/)
+    .map((part, index) => (index % 2 === 1 ? span(part) : escaped(part)))
+    .join('');
+
+/** Plain words on one line. What stands in single backticks is shown as code. */
+export const words = (text: string, maxBytes = 300): string => inlineWith(escapedAroundCode, text, maxBytes);
 
 /** Names a person without notifying them. */
 export const login = (name: string): string => `**${words(name.replace(/^@/, ''), 100) || 'ghost'}**`;
