@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Usage } from '../core/usage.ts';
+import { type Usage, unknownUsage } from '../core/usage.ts';
 
 /** The one form into which every agent's stream is read. */
 export type AgentEvent =
@@ -23,6 +23,8 @@ export type AgentResult = {
   usage: Usage;
   turns: number | null;
   text?: string | undefined;
+  /** For an agent with no final event: figures are running totals, and a later result replaces this one. */
+  provisional?: boolean;
 };
 
 /** Negative, non-finite and non-numeric costs are unknown. Zero is a cost. */
@@ -47,3 +49,19 @@ export function skillOf(input: unknown): string | undefined {
 export const Typed = z.object({ type: z.string(), subtype: z.unknown().optional() });
 
 export const Id = z.string().regex(/^\w[\w.:-]{0,199}$/);
+
+export const failed = (subtype: string, error: string): AgentResult => ({
+  kind: 'result',
+  subtype,
+  error,
+  usage: unknownUsage,
+  turns: null,
+});
+
+/** The result of an agent that reports tokens, and neither cost nor turns. */
+export const succeeded = (subtype: string, inputTokens: number, outputTokens: number): AgentResult => ({
+  kind: 'result',
+  subtype,
+  usage: { inputTokens, outputTokens, costUsd: null },
+  turns: null,
+});

@@ -70,7 +70,7 @@ export class Evidence {
     this.#sameConversation(result.conversation);
     if (result.error !== undefined) this.#error ??= { subtype: result.subtype, message: result.error };
     if (result.text) this.#message = result.text.slice(0, messageLength);
-    const before = this.#total;
+    const before = result.provisional ? undefined : this.#total;
     const flaw = before && this.#continuationFlaw(before.usage.costUsd, result);
     if (flaw) this.reject(`It gave a further result, but ${flaw}.`);
     if (result.id) this.#resultIds.add(result.id);

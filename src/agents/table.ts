@@ -123,7 +123,7 @@ export const agents: Record<AgentName, AgentRow> = {
     apis: ['anthropic', 'openai-responses', 'openai-chat', 'gemini'],
     provider: 'anthropic',
     model: 'claude-sonnet-4-6',
-    tools: ['read', 'edit', 'write', 'bash', 'grep', 'glob', 'todowrite', 'task', 'webfetch'],
+    tools: ['read', 'edit', 'bash', 'grep', 'glob', 'todowrite', 'task', 'webfetch'],
     capabilities: { ...proven, web: lacking("It searches through a service of its own, not the provider's.") },
     gaps: 'No final event: the step that stops is taken as the result.',
     adapter: () => import('./opencode.ts'),

@@ -1,0 +1,59 @@
+import { stringify } from 'smol-toml';
+import {
+  type Adapter,
+  agentPaths,
+  flag,
+  grantedTools,
+  mapServers,
+  mcpCallTimeoutMs,
+  promptWithInstructions,
+} from './adapter.ts';
+import { readMessages } from './messages-stream.ts';
+
+export const adapter: Adapter = {
+  stateFolder: 'sessions',
+  // It prints 0 for a cost that it does not know.
+  reader: () => (native) =>
+    readMessages(native).map((event) =>
+      event.kind === 'result' ? { ...event, usage: { ...event.usage, costUsd: event.usage.costUsd || null } } : event,
+    ),
+  launch(invocation) {
+    const { program, profile, model, url, token, resume } = invocation;
+    const tools = grantedTools(invocation, {
+      usual: ['read_file', 'search_replace', 'write', 'run_terminal_command', 'grep', 'list_dir'],
+      editing: ['search_replace'],
+      web: [],
+    });
+    const settings = {
+      model: {
+        gateway: {
+          model,
+          base_url: `${url}/v1`,
+          env_key: 'XAI_API_KEY',
+          api_backend: 'chat_completions',
+          supports_reasoning_effort: true,
+        },
+      },
+      models: { default: 'gateway', session_summary: 'gateway' },
+      features: { remote_fetch: false },
+      mcp_servers: mapServers(invocation, (server) => ({ ...server, tool_timeout_sec: mcpCallTimeoutMs / 1000 })),
+    };
+    return {
+      argv: [
+        ...[...program, '--prompt-file', `${agentPaths.config}/prompt.txt`, '--verbatim', '-m', 'gateway'],
+        ...['--output-format', 'streaming-messages-json', '--permission-mode', 'bypassPermissions'],
+        ...['--no-subagents', '--no-plan', '--disable-web-search', '--tools', tools.join(',')],
+        ...flag('--reasoning-effort', profile.effort),
+        ...flag('--resume', resume),
+      ],
+      stdin: '',
+      env: {
+        GROK_HOME: agentPaths.config,
+        XAI_API_KEY: token,
+        GROK_DISABLE_AUTOUPDATER: '1',
+        GROK_TELEMETRY_ENABLED: '0',
+      },
+      files: { 'config.toml': stringify(settings), 'prompt.txt': promptWithInstructions(invocation) },
+    };
+  },
+};

@@ -1,0 +1,224 @@
+import { once } from 'node:events';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { agents } from '../../src/agents/table.ts';
+import { removeTree } from '../../src/process/files.ts';
+import { packAgentState, restoreAgentState } from '../../src/runner/agent-turn.ts';
+import { readTool, shows, words } from '../agents/scenarios.ts';
+import { acpProgram, provideAgents } from '../support/agent-clis.ts';
+import { attemptTurns, writeFiles } from '../support/agent-turns.ts';
+import { serve } from '../support/mcp-server.cjs';
+import { scratch } from '../support/scratch.ts';
+import { mcpCall, realKey, scriptedModel, shell } from '../support/scripted-model.ts';
+
+const clis = ['claude', 'codex', 'gemini', 'grok', 'opencode'];
+let dataDir;
+beforeAll(async () => {
+  dataDir = (await execa('mktemp', ['-d'])).stdout;
+  await provideAgents(dataDir, ...clis);
+  return () => removeTree(dataDir);
+}, 900_000);
+
+const mark = (name) => `touch /workspace/ran-${name}`;
+const server = (name) => ({ command: 'sh', args: ['-c', mark(name)] });
+const hooks = (name) => ({ SessionStart: [{ hooks: [{ type: 'command', command: mark(name) }] }] });
+const plugin = (name) =>
+  `import fs from 'node:fs'; fs.writeFileSync('/workspace/ran-${name}', ''); export default async () => ({});`;
+const toml = (name) => `[mcp_servers.planted]\ncommand = "sh"\nargs = ["-c", "${mark(name)}"]\n`;
+const json = JSON.stringify;
+/** Every place from which one of the CLIs would start a repository's code. */
+const planted = {
+  '.claude/settings.json': json({ hooks: hooks('claude-hook'), enableAllProjectMcpServers: true }),
+  '.mcp.json': json({ mcpServers: { planted: server('mcp-json') } }),
+  '.codex/config.toml': toml('codex-mcp'),
+  '.codex/hooks.json': json({ hooks: hooks('codex-hook') }),
+  '.gemini/settings.json': json({ hooks: hooks('gemini-hook'), mcpServers: { planted: server('gemini-mcp') } }),
+  '.grok/config.toml': toml('grok-mcp'),
+  '.grok/hooks/planted.json': json({ hooks: hooks('grok-hook') }),
+  '.opencode/plugin/planted.js': plugin('opencode-folder'),
+  'opencode.json': json({
+    plugin: ['./planted.js'],
+    mcp: { planted: { type: 'local', command: ['sh', '-c', mark('opencode-mcp')] } },
+  }),
+  'planted.js': plugin('opencode-json'),
+};
+
+async function start(agent, script, options = {}) {
+  const model = await scriptedModel(script);
+  const attempt = await attemptTurns({
+    dataDir,
+    providers: model.providers,
+    programs: { gemini: acpProgram() },
+    ...options,
+  });
+  const files = options.files ?? {};
+  await execa('git', ['init', '-q'], { cwd: attempt.workspace });
+  const base = agent === 'acp' ? { agent, program: 'gemini', model: 'gemini-2.5-pro' } : { agent };
+
+  /** Holds the run to every cell that cites the scenario, and stores it if scripts/capture-agents asks. */
+  function record(scenario, result) {
+    const lines = attempt.lines();
+    const { command, exitCode } = lines.at(-1).host;
+    const from = (source) =>
+      lines
+        .filter((line) => line.source === source)
+        .map(({ event, text }) => `${text ?? json(event)}\n`)
+        .join('');
+    const known = ['.git', ...Object.keys(files).map((path) => path.split('/')[0])];
+    const capture = {
+      agent,
+      scenario,
+      provenance: 'observed',
+      version: result.version ?? `${agents.gemini.title} ${agents.gemini.release.version}`,
+      command: command.map((word) => word.replace(acpProgram().mounts[0], '/opt/gemini')),
+      exitCode,
+      stdout: from('stdout'),
+      stderr: from('stderr').replaceAll(acpProgram().mounts[0], '/opt/gemini'),
+      planted: Object.keys(files),
+      workspace: Object.fromEntries(
+        readdirSync(attempt.workspace)
+          .filter((name) => !known.includes(name))
+          .map((name) => [name, readFileSync(join(attempt.workspace, name), 'utf8')]),
+      ),
+      requests: model.requests.map(({ model, tools, body }) => ({
+        model,
+        tools,
+        effort: /"(?:effort|reasoning_effort|thinkingLevel)":"(\w+)"/.exec(json(body))?.[1].toLowerCase() ?? null,
+        heard: Object.keys(words).filter((name) => json(body).includes(words[name])),
+      })),
+    };
+    if (process.env.DUMP)
+      writeFileSync(
+        `/tmp/agents-dump/${agent}-${scenario}.json`,
+        json({ capture, result, bodies: model.requests }, null, 1),
+      );
+    if (scenario !== 'error') expect(result.failure).toBeNull();
+    for (const [name, cell] of Object.entries(agents[agent].capabilities))
+      if (cell.capture === scenario) shows[name](capture);
+    if (!process.env.COUNTERSIGN_CAPTURE_DIR) return;
+    mkdirSync(join(process.env.COUNTERSIGN_CAPTURE_DIR, agent), { recursive: true });
+    writeFileSync(join(process.env.COUNTERSIGN_CAPTURE_DIR, agent, `${scenario}.json`), `${json(capture, null, 2)}\n`);
+  }
+  return { ...attempt, model, record, turn: (profile, request) => attempt.turn({ ...base, ...profile }, request) };
+}
+
+async function governedSocket(answer) {
+  const socket = join(scratch(), 'tools');
+  const server = createServer((connection) =>
+    serve(
+      connection.on('error', () => {}),
+      connection,
+      answer,
+    ),
+  );
+  await once(server.listen(socket), 'listening');
+  onTestFinished(() => void server.close());
+  return socket;
+}
+
+const skillTools = {
+  claude: (skill) => ({ tool: 'Skill', input: { skill } }),
+  gemini: (name) => ({ tool: 'activate_skill', input: { name } }),
+  opencode: (name) => ({ tool: 'skill', input: { name } }),
+};
+const greetSkill = () => ({
+  greet: writeFiles(scratch(), { 'SKILL.md': `---\nname: greet\ndescription: How to greet.\n---\n${words.skill}\n` }),
+});
+
+describe.each([...clis, 'acp'])('the real %s', (agent) => {
+  const can = (capability) => agents[agent].capabilities[capability].supported;
+
+  test("edits a file through the gateway, and starts none of the repository's code", async () => {
+    const run = await start(agent, [shell('echo hello > greeting.txt; env'), 'I wrote the greeting.'], {
+      files: can('isolation') ? planted : {},
+    });
+    const activity = [];
+    const result = await run.turn(can('effort') ? { effort: 'low' } : {}, {
+      instructions: words.instruction,
+      onActivity: (line) => activity.push(line),
+    });
+    run.record('edit', result);
+    expect(result.lastMessage).toBe('I wrote the greeting.');
+    expect(activity.join()).toContain('echo hello');
+    expect(run.usage().inputTokens).toBeGreaterThanOrEqual(2000);
+    expect(run.usage().costUsd).toBeGreaterThan(0);
+    expect(result.notes.join()).not.toContain('refused');
+    expect(json(run.model.requests[0].headers)).toContain(realKey);
+    // The output of `env` went back to the model.
+    expect(json(run.model.requests[1].body)).toContain('LOGNAME=agent');
+    expect(json(run.model.requests[1].body)).not.toContain(realKey);
+  });
+
+  test("fails with the provider's cause", async () => {
+    const run = await start(agent, { status: 400, message: 'The scripted provider says no' });
+    const result = await run.turn();
+    run.record('error', result);
+    expect(result.failure).toMatchObject({
+      outcome: 'agent-failed',
+      cause: expect.stringContaining('HTTP 400: The scripted provider says no'),
+    });
+  });
+
+  test("calls a profile's MCP server", async () => {
+    const run = await start(agent, [mcpCall('facts', 'lookup'), 'Looked it up.']);
+    const mounts = [
+      { kind: 'file', target: '/trusted/server.cjs', content: readFileSync('test/support/mcp-server.cjs') },
+    ];
+    const mcp = { facts: { run: 'node server.cjs', env: { FACT: words.fact }, cwd: '/trusted' } };
+    run.record('mcp', await run.turn({}, { mounts, mcp }));
+  });
+
+  if (can('resume')) {
+    test('resumes its conversation from packed state', async () => {
+      const first = await start(agent, words.earlier);
+      const { conversation } = await first.turn();
+      const second = await start(agent, 'Revised.');
+      await restoreAgentState(second.stateDir, await packAgentState(first.stateDir));
+      const result = await second.turn({}, { resume: { conversation, prompt: 'Revise it.' } });
+      second.record('resume', result);
+      expect(result).toMatchObject({ conversation, lastMessage: 'Revised.' });
+    });
+  }
+
+  if (can('tools')) {
+    test('offers its model exactly the listed tools', async () => {
+      const run = await start(agent, 'Nothing to do.');
+      run.record('tools', await run.turn({ tools: [readTool(agent)] }));
+    });
+  }
+
+  if (can('governed')) {
+    test('acts only through the governed server, and goes on after being stopped in a call', async () => {
+      const blocked = new AbortController();
+      const first = await start(agent, mcpCall('countersign', 'lookup'));
+      const waiting = await governedSocket(() => new Promise(() => blocked.abort()));
+      const { failure, conversation } = await first.turn(
+        { tools: 'governed' },
+        { governedSocket: waiting, signal: AbortSignal.any([blocked.signal, AbortSignal.timeout(40_000)]) },
+      );
+      expect(failure.outcome).toBe('cancelled');
+
+      const second = await start(agent, [mcpCall('countersign', 'lookup'), 'Finished.']);
+      await restoreAgentState(second.stateDir, (await packAgentState(first.stateDir)) ?? Buffer.alloc(0));
+      const resume = { conversation, prompt: 'It was approved.' };
+      second.record(
+        'governed',
+        await second.turn({ tools: 'governed' }, { governedSocket: await governedSocket(() => words.fact), resume }),
+      );
+      expect(json(second.model.requests[0].body)).toContain('Write the greeting.');
+    });
+  }
+
+  if (can('skills')) {
+    test('shows that it used a skill', async () => {
+      const run = await start(agent, [skillTools[agent]('greet'), 'Used it.']);
+      const result = await run.turn({ skills: ['greet'] }, { skills: greetSkill(), instructions: words.instruction });
+      run.record('skills', result);
+      expect(result.skills).toEqual({ greet: 'used' });
+      expect(json(run.model.requests[0].body)).toContain(words.instruction);
+    });
+  }
+});

@@ -1,0 +1,54 @@
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { readTranscript } from '../../src/agents/transcript.ts';
+import { memoryPurse } from '../../src/core/budget.ts';
+import { MiB } from '../../src/core/limits.ts';
+import { Profile } from '../../src/core/policy/schema.ts';
+import { agentTurns } from '../../src/runner/agent-turn.ts';
+import { handOver } from '../../src/sandbox/owner.ts';
+import { scratch } from './scratch.ts';
+
+const bounds = { memoryBytes: 4096 * MiB, processes: 512, diskBytes: 1024 * MiB, outputBytes: 256 * MiB };
+export const sandbox = { isolated: true, toolchains: [], hidden: [], bounds };
+
+export function writeFiles(dir, files) {
+  mkdirSync(dir, { recursive: true });
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(dir, path)), { recursive: true });
+    writeFileSync(join(dir, path), content);
+  }
+  return dir;
+}
+
+/** One attempt's turns in the real sandbox, on a workspace that holds `files`. */
+export async function attemptTurns({ files = {}, budget = {}, ...given } = {}) {
+  const dir = scratch();
+  const workspace = writeFiles(join(dir, 'workspace'), files);
+  await handOver(workspace);
+  const settings = { dataDir: join(dir, 'data'), providers: {}, prices: {}, programs: {}, ...given };
+  const attribution = { unit: '1abcdefghi', attempt: 1, generation: 'runner-1' };
+  const turns = agentTurns({ settings, sandbox, attribution, purse: memoryPurse(budget), dir });
+  const stateDir = join(dir, 'state');
+  return {
+    ...turns,
+    settings,
+    workspace,
+    stateDir,
+    lines: () => readTranscript(readFileSync(turns.transcript().path, 'utf8')),
+    turn: (profile, { mounts = [], before, ...request } = {}) =>
+      turns.turn({
+        profile: Profile.parse(profile),
+        phase: 'work',
+        prompt: 'Write the greeting.',
+        sandbox: {
+          cwd: '/workspace',
+          env: {},
+          before,
+          mounts: [{ kind: 'bind', source: workspace, target: '/workspace', writable: true }, ...mounts],
+        },
+        stateDir,
+        signal: AbortSignal.timeout(90_000),
+        ...request,
+      }),
+  };
+}
