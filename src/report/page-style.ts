@@ -62,8 +62,10 @@ h2, h3 { margin: 0 0 .7rem; }
 .scroll { display: flex; flex-direction: column-reverse; max-height: 30rem; margin-bottom: .75rem; overflow: auto; }
 .transcript li { padding: .35rem 0; border-top: 1px solid var(--line); white-space: pre-wrap; }
 .transcript li:first-child { border: 0; }
-.transcript .tool { color: var(--soft); font: .82rem/1.5 var(--mono); }
-.transcript .heading { font-weight: 600; }
+.transcript :is(.tool, .output) { color: var(--soft); font: .82rem/1.5 var(--mono); }
+.transcript .turn { font-weight: 600; }
+.transcript .error { color: var(--bad); }
+.scroll:last-child { margin-bottom: 0; }
 .signature + .signature { margin-top: .75rem; padding-top: .75rem; border-top: 1px solid var(--line); }
 .signature small { display: block; }
 

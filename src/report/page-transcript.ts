@@ -1,15 +1,24 @@
 import { html } from 'hono/html';
-import { headBytes } from '../core/text.ts';
+import { KiB } from '../core/limits.ts';
+import { headBytes, tailBytes } from '../core/text.ts';
 import { uncoloured, visible } from './defuse.ts';
 import type { Html } from './page-parts.ts';
 
-const shown = (text: string): string => visible(uncoloured(headBytes(text, 4000)));
+/** One entry of a conversation as the page shows it. */
+export type Said = { kind: 'turn' | 'message' | 'tool' | 'output' | 'error'; text: string; failed?: boolean };
 
-/** The box starts scrolled to its end, so the newest line is in sight after every reload. */
-export const activityList = (lines: readonly string[]): Html =>
-  lines.length === 0
-    ? html`<p class="soft">Nothing yet.</p>`
-    : html`<div class="scroll" tabindex="0"><ol class="transcript">${lines.map((line) => html`<li>${shown(line)}</li>`)}</ol></div>`;
+const mostEntries = 500;
 
-export const transcriptList = (bytes: Uint8Array): Html =>
-  activityList(new TextDecoder().decode(bytes).trim().split('\n').slice(-500));
+function entry({ kind, text, failed }: Said): Html {
+  const part = kind === 'output' ? tailBytes(text, 64 * KiB) : headBytes(text, kind === 'tool' ? KiB : 16 * KiB);
+  const shown = visible(uncoloured(part)).trim();
+  const marked = part.length === text.length ? shown : kind === 'output' ? `…${shown}` : `${shown}…`;
+  return html`<li class="${kind}">${marked}${failed && html` <b class="bad">failed</b>`}</li>`;
+}
+
+/** The box starts scrolled to its end, so that the newest line is in sight after every reload. */
+export function conversationList(said: readonly Said[], cut = false): Html {
+  if (said.length === 0) return html`<p class="soft">Nothing yet.</p>`;
+  return html`${(cut || said.length > mostEntries) && html`<p class="soft">It is long, so this is only its end.</p>`}
+    <div class="scroll" tabindex="0"><ol class="transcript">${said.slice(-mostEntries).map(entry)}</ol></div>`;
+}

@@ -20,7 +20,7 @@ import {
   timelineCard,
 } from './page-parts.ts';
 import { pageStyle } from './page-style.ts';
-import { activityList, transcriptList } from './page-transcript.ts';
+import { conversationList, type Said } from './page-transcript.ts';
 import { howToSign, subjectSection } from './signing.ts';
 import { states } from './status.ts';
 import { isWorking, needsSignature, sandboxWarning, storyOf } from './story.ts';
@@ -29,7 +29,7 @@ export type PageContent = {
   view: UnitView;
   entries: readonly Entry<UnitEvent>[];
   /** Null where the transcript and the cost must be left out. */
-  details: { activity: readonly string[]; transcript: Uint8Array | null } | null;
+  details: { activity: readonly string[]; transcript: { said: Said[]; cut: boolean } | null } | null;
   /** Whether a working unit's page reloads itself, and the address that does the opposite. */
   live: { on: boolean; toggleUrl: string };
 };
@@ -157,6 +157,9 @@ function transcriptCard({ view, details, live }: PageContent): Html | '' {
       html`<p class="soft">This repository is public, so the transcript and the cost are left out.</p>${toggle}`,
     );
   }
-  if (working) return card('transcript', 'Live transcript', html`${activityList(details.activity)}${toggle}`);
-  return details.transcript ? card('transcript', 'Transcript', transcriptList(details.transcript)) : '';
+  const { activity, transcript } = details;
+  if (!working)
+    return transcript ? card('transcript', 'Transcript', conversationList(transcript.said, transcript.cut)) : '';
+  const lines = conversationList(activity.map((text) => ({ kind: 'tool', text })));
+  return card('transcript', 'Live transcript', html`${lines}${toggle}`);
 }

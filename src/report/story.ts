@@ -101,7 +101,13 @@ function offered(view: UnitView): Story {
 }
 
 function landed(view: UnitView): Story {
-  const { approvals, manifest } = view.unit;
+  const { manifest, voided, terms } = view.unit;
+  // An approval that was withdrawn while the push was under way is still what the landing rested on.
+  const withdrawn = view.unit.approvals.length < terms.quorum ? voided.map(({ approval }) => approval) : [];
+  const approvals = [...view.unit.approvals, ...withdrawn.toReversed()].slice(
+    0,
+    Math.max(terms.quorum, view.unit.approvals.length),
+  );
   const names = (signed: boolean) =>
     approvals.filter(({ signature }) => (signature !== null) === signed).map(({ by }) => login(by.login));
   const verb = names(false).length > 0 ? 'approved' : 'signed';

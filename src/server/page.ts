@@ -7,6 +7,7 @@ import type { Entry } from '../core/unit/fold.ts';
 import type { UnitView } from '../core/unit/view.ts';
 import { renderPage, renderRefusal } from '../report/page.ts';
 import { pageStyle } from '../report/page-style.ts';
+import { conversationOf } from './page-transcript.ts';
 
 export type PageUnit = {
   view: UnitView;
@@ -54,8 +55,9 @@ export function unitPage({ key, now, publicDetails, load }: PageOptions): Hono {
     if (!found) return c.html(renderRefusal('invalid'), 404);
 
     const { view, entries, activity } = found;
-    const details =
-      view.repository.private || publicDetails ? { activity, transcript: await found.transcript() } : null;
+    const open = view.repository.private || publicDetails;
+    const stored = open ? await found.transcript() : null;
+    const details = open ? { activity, transcript: stored && (await conversationOf(stored)) } : null;
     const on = c.req.query('live') !== 'off';
     const live = { on, toggleUrl: `?token=${token}${on ? '&live=off' : ''}` };
     return c.html(await renderPage({ view, entries, details, live }));

@@ -1,0 +1,135 @@
+import { getRequestListener } from '@hono/node-server';
+import { execa } from 'execa';
+import { chromium } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { listen } from '../../src/server/http.ts';
+import { conversation, site } from '../report/page-site.ts';
+import { governed } from '../report/scenes.ts';
+import { change, checkResult, history } from '../support/history.ts';
+
+let browser;
+beforeAll(async () => {
+  const { stdout: executablePath } = await execa('sh', ['-c', 'command -v chromium']);
+  browser = await chromium.launch({
+    executablePath,
+    args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
+  });
+});
+afterAll(() => browser?.close());
+
+const phone = { viewport: { width: 360, height: 740 } };
+const desk = { viewport: { width: 1180, height: 800 } };
+
+async function visit(served, options = desk) {
+  const server = await listen({ host: '127.0.0.1', port: 0 }, getRequestListener(served.app.fetch));
+  const page = await browser.newPage(options);
+  onTestFinished(async () => {
+    await page.close();
+    await server.close();
+  });
+  const seen = { requests: [], complaints: [] };
+  page.on('request', (request) => seen.requests.push(request.url()));
+  page.on('console', (message) => seen.complaints.push(message.text()));
+  const url = served.link({ publicUrl: server.url });
+  await page.goto(url);
+  return { page, url, ...seen };
+}
+
+/** With SCREENSHOTS set to a folder, keeps a picture to look at. docs/unit-page.png is `landed-light`. */
+const keep = (page, name) =>
+  process.env.SCREENSHOTS && page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png`, fullPage: true });
+
+const sidewaysOverflow = (page) => page.evaluate(() => document.documentElement.scrollWidth - window.innerWidth);
+
+function luminance(colour) {
+  const [r, g, b] = colour.match(/[\d.]+/g).map((value) => ((value / 255 + 0.055) / 1.055) ** 2.4);
+  return 0.2126 * r + 0.7152 * g + 0.0722 * b;
+}
+
+test.each(['light', 'dark'])('a landed unit shows its whole story, legibly, in %s', async (colorScheme) => {
+  const unit = history().offer().wait(540_000).approve().land();
+  const { page, complaints } = await visit(site(unit, { transcript: conversation() }), { ...desk, colorScheme });
+  await keep(page, `landed-${colorScheme}`);
+
+  expect(await page.innerText('h1')).toBe('Landed: 2 files (+5 −1), signed by reviewer');
+  expect(await page.innerText('.facts')).toContain('$0.17');
+  expect(await page.innerText('#change')).toContain('return Math.round(sum * (1 - discount));');
+  expect(await page.innerText('#timeline')).toContain('reviewer signed');
+  expect(await page.innerText('#signatures')).toContain('reviewer signed dda18a0');
+  expect(await page.innerText('#transcript')).toContain('Bash npm test failed');
+  expect(await page.innerText('#checks')).not.toContain('tests 14');
+  await page.click('#checks summary');
+  expect(await page.innerText('#checks')).toContain('tests 14, pass 14');
+
+  const shade = async (selector, property) =>
+    luminance(await page.$eval(selector, (element, name) => getComputedStyle(element)[name], property));
+  const background = await shade('section', 'backgroundColor');
+  expect(background > 0.5).toBe(colorScheme === 'light');
+  for (const selector of ['h1', 'h2', 'a', 'time', '.state']) {
+    const [darker, lighter] = [background, await shade(selector, 'color')].sort((a, b) => a - b);
+    expect((lighter + 0.05) / (darker + 0.05), selector).toBeGreaterThan(4.5);
+  }
+  expect(complaints).toEqual([]);
+});
+
+const failing = {
+  outcome: 'verify-failed',
+  checks: [checkResult({ passed: false, exitCode: 1, output: `✖ ${'long '.repeat(60)}` })],
+};
+
+test.each([
+  ['awaiting', () => history({ task: `Fix ${'x'.repeat(200)}` }).offer()],
+  ['failed', () => history().start().finish(failing)],
+  ['blocked', governed],
+])('the %s page fits a phone', async (name, unit) => {
+  const { page } = await visit(site(unit(), { transcript: conversation() }), phone);
+  await keep(page, `${name}-phone`);
+  expect(await sidewaysOverflow(page)).toBe(0);
+  expect(await page.isVisible('#next')).toBe(true);
+});
+
+test('the live transcript follows the agent with scripts off, keeps its newest line in sight, and can be paused', async () => {
+  const progress = {
+    phase: 'work',
+    activity: '',
+    usage: { inputTokens: 900, outputTokens: 40, costUsd: 0.02 },
+    elapsedMs: 41_000,
+    reconnecting: false,
+  };
+  const served = site(history().start(), { fields: { progress }, activity: ['Read src/cart.js'] });
+  const { page } = await visit(served, { ...desk, javaScriptEnabled: false });
+  served.state.activity = [...Array.from({ length: 80 }, (_, index) => `Read src/${index}.js`), 'Bash npm test'];
+  const newest = page.getByText('Bash npm test');
+  await newest.waitFor();
+  await keep(page, 'running');
+  const [line, box] = [await newest.boundingBox(), await page.locator('.scroll').boundingBox()];
+  expect(line.y).toBeLessThan(box.y + box.height);
+
+  await page.getByRole('link', { name: 'Pause' }).click();
+  await page.getByRole('link', { name: 'Resume' }).waitFor();
+  expect(await page.locator('meta[http-equiv=refresh]').count()).toBe(0);
+});
+
+test('markup in foreign text shows as text, and loads and runs nothing', async () => {
+  const text = '"></pre></title><img src=/leak id=injected><script>document.title="run"</script> ![x](/leak)';
+  const unit = history({ task: text })
+    .offer({
+      change: change({ files: [{ path: text, status: 'added', added: 1, removed: 0 }] }),
+      checks: [checkResult({ name: text, command: text, output: text })],
+      agent: { name: text, model: text, version: null, conversation: 'c' },
+      lastMessage: text,
+      plan: text,
+      notes: [text],
+    })
+    .approve(text, { signature: { armoured: text, key: text } })
+    .land();
+  const patch = `diff --git a/${text} b/${text}\n--- a/${text}\n+++ b/${text}\n@@ -1 +1 @@ ${text}\n-${text}a\n+${text}b\n`;
+  const fields = { patch, headRef: text, ci: [{ name: text, status: 'failed', url: 'javascript:alert(1)' }] };
+  const { page, url, requests, complaints } = await visit(site(unit, { fields, transcript: conversation(text) }));
+
+  expect(await page.locator('img, script, #injected, a[href^=javascript]').count()).toBe(0);
+  for (const id of ['request', 'change', 'checks', 'signatures', 'timeline', 'transcript']) {
+    expect(await page.innerText(`#${id}`), id).toContain('<img src=/leak');
+  }
+  expect({ requests, complaints }).toEqual({ requests: [url], complaints: [] });
+});
