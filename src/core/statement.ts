@@ -78,3 +78,13 @@ export type Signature = z.infer<typeof Signature>;
 /** The line that a check run shows for signing. Readers of a summary find the statement by it. */
 export const signingCommand = (statement: Statement): string =>
   `printf %s '${statementLine(statement)}' | ssh-keygen -Y sign -n ${signatureNamespace} -f ~/.ssh/id_ed25519`;
+
+/** The statements that a check run's summary offers. Foreign text in a summary never starts a line in this way. */
+export const statementsIn = (summary: string): Statement[] =>
+  [...summary.matchAll(/(?<![^\n])printf %s '(\{[^'\n]*\})' \| ssh-keygen -Y sign /g)].flatMap(([, line = '']) => {
+    try {
+      return [parseStatement(line)];
+    } catch {
+      return [];
+    }
+  });

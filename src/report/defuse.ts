@@ -1,6 +1,4 @@
-/** Joiners and variation selectors are let through only where an emoji or a script needs them. */
-const unseen =
-  /(?!(?<=\p{Emoji})\uFE0F|(?<=[\p{Extended_Pictographic}\p{Emoji_Modifier}]\uFE0F?)\u200D|(?<=[^\P{L}\p{Script=Latin}]\p{M}?)[\u200C\u200D]|[\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+import { unseen } from '../core/comment/visible.ts';
 
 const nameOf = (character: string): string =>
   `‹U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}›`;

@@ -86,6 +86,10 @@ export function principalsOf(given: {
   });
 }
 
+/** The public key, if `key` spells one out and is not a file's name. */
+export const literalKey = (key: string): string | undefined =>
+  /^(?:key::|(?=(?:ssh|ecdsa|sk)-\S+ AAAA))(.*)/s.exec(key)?.[1];
+
 /**
  * Signs with `key`, as git's `user.signingKey` names one: a private key's file, or the file or `key::` line of a public
  * key whose other half ssh-agent holds. ssh-keygen asks for a passphrase or a touch by itself.
@@ -99,7 +103,7 @@ export async function sign({
   key: string;
   env?: Record<string, string>;
 }): Promise<Signature> {
-  const literal = /^(?:key::|(?=(?:ssh|ecdsa|sk)-\S+ AAAA))(.*)/s.exec(key)?.[1];
+  const literal = literalKey(key);
   const { stdout, stderr } = await withFiles(literal ? { 'key.pub': `${literal}\n` } : {}, (dir) =>
     run('ssh-keygen', ['-Y', 'sign', '-n', signatureNamespace, '-f', literal ? join(dir, 'key.pub') : key], {
       input: line,

@@ -1,4 +1,5 @@
 import { verbNamed } from '../comment/verbs.ts';
+import { commitPlaceholders, unknownPlaceholders } from '../commit-message.ts';
 import type { KeyPath } from '../yaml/document.ts';
 import { type Finding, suggest } from '../yaml/findings.ts';
 import { type Ceilings, proposalBudget } from './rules.ts';
@@ -17,6 +18,7 @@ export function crossCheck(policy: Policy, isSet: (path: KeyPath) => boolean, op
   const findings: Finding[] = [];
   const report: Report = (path, message, remedy) => void findings.push({ path, message, remedy });
   checkNames(policy, report);
+  checkTemplates(policy, report);
   for (const [name, profile] of Object.entries(policy.profiles)) {
     const before = findings.length;
     const reportHere: Report = (path, ...words) => report(['profiles', name, ...path], ...words);
@@ -50,6 +52,16 @@ function checkNames(policy: Policy, report: Report): void {
       report(['profiles', name], `differs from \`${twin}\` only in case, which comments ignore.`, 'Rename one.');
     seen.set(name.toLowerCase(), name);
   }
+}
+
+function checkTemplates({ commit }: Policy, report: Report): void {
+  const check = (path: KeyPath, template: string) => {
+    const [name] = unknownPlaceholders(template);
+    if (name)
+      report(path, `holds {${name}}, which is not a placeholder.`, suggest(name, Object.keys(commitPlaceholders)));
+  };
+  check(['commit', 'subject'], commit.subject);
+  for (const [index, trailer] of commit.trailers.entries()) check(['commit', 'trailers', index], trailer);
 }
 
 function checkAgent(profile: Profile, ceilings: Ceilings | undefined, report: Report): void {

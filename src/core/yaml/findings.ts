@@ -14,7 +14,7 @@ export const valueAt = (root: unknown, path: KeyPath): unknown =>
 /** The remedy for a word that is not among `choices`. */
 export function suggest(given: string, choices: readonly string[]): string {
   const close = nearest(given.slice(0, 64), choices);
-  return close ? `Did you mean \`${close}\`?` : `Use one of: ${choices.slice(0, 30).join(', ')}.`;
+  return close ? `Did you mean "${close}"?` : `Use one of: ${choices.slice(0, 30).join(', ')}.`;
 }
 
 function shown(value: unknown): string {
@@ -90,7 +90,7 @@ function describe(issue: z.core.$ZodIssue, value: unknown, schema: unknown): Omi
   const mustBe = (what: string, remedy = 'Change it.') => ({ message: `${is}, but must be ${what}.`, remedy });
   switch (issue.code) {
     case 'invalid_type':
-      return mustBe(...(types[issue.expected] ?? [issue.expected]));
+      return mustBe(types[issue.expected]?.[0] ?? issue.expected, types[issue.expected]?.[1]);
     case 'invalid_value':
       if (choices.length === 1) return mustBe(`${choices[0]}`, `Write ${choices[0]}, with no quotes.`);
       return { message: `${is}, which is not a known value.`, remedy: suggest(String(value), choices) };

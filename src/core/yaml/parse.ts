@@ -40,7 +40,7 @@ export function parseYaml<Schema extends z.ZodType>(
   const problems = findings.slice(0, maxProblems).map(({ path, message, remedy }) => ({
     line: document.lineOf(path),
     key: keyName(path),
-    message: `${path.length > 0 ? `\`${keyName(path)}\`` : 'The file'} ${message}`,
+    message: `${path.length > 0 ? 'It' : 'The file'} ${message}`,
     remedy,
   }));
   return { problems: problems.sort((a, b) => a.line - b.line) };

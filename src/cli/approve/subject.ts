@@ -1,0 +1,76 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { WorkError } from '../../core/errors.ts';
+import { parseStrictJson, sha256 } from '../../core/json.ts';
+import { limits } from '../../core/limits.ts';
+import { transportPrefix } from '../../core/names.ts';
+import type { ActStatement, LandStatement, Statement } from '../../core/statement.ts';
+import { fetchCommits } from '../../git/mirror.ts';
+import { diffText, readCommit } from '../../git/read.ts';
+import { listRemoteRefs, type Remote } from '../../git/remote.ts';
+import { initBare } from '../../git/repository.ts';
+
+/** What a signature would be about. `confirmed` says whether `text` was checked against the statement. */
+export type Subject = { text: string; verdict: string; confirmed: boolean };
+
+const indented = (text: string): string => text.replace(/^/gm, '    ');
+
+export function subjectOf(statement: Statement, summary: string, remote: Remote): Promise<Subject> | Subject {
+  if (statement.action === 'land') return candidateOf(statement, remote);
+  if (statement.action === 'act') return actionOf(statement, summary);
+  return { text: summary, verdict: "Above is the App's account of the conflict.", confirmed: true };
+}
+
+/** The diff comes from the git objects that the statement names, never from the summary. */
+async function candidateOf({ unit, base, candidate, tree }: LandStatement, remote: Remote): Promise<Subject> {
+  const dir = await mkdtemp(join(tmpdir(), 'countersign-approve-'));
+  const refuse = (what: string) => new WorkError(`${what} Nothing was signed. Tell the App's operator.`);
+  try {
+    const gitDir = initBare(join(dir, 'git'));
+    const pinned = await listRemoteRefs(gitDir, remote, [`${transportPrefix(unit)}*`]);
+    if (![...pinned.values()].includes(candidate))
+      throw refuse(`No ref under ${transportPrefix(unit)} holds the candidate ${candidate}.`);
+    await fetchCommits(gitDir, remote, [candidate], { depth: 2 });
+    const commit = await readCommit(gitDir, candidate);
+    if (commit.parents.join() !== base)
+      throw refuse(`The candidate's only parent is not the statement's base, ${base}.`);
+    if (commit.tree !== tree) throw refuse(`The candidate's tree is ${commit.tree}, but the statement says ${tree}.`);
+    const { text, truncated } = await diffText(gitDir, base, candidate, 2 * limits.changeBytes, { stat: true });
+    const verdict = [
+      `Confirmed from the git objects: the candidate's parent is ${base.slice(0, 12)} and its tree is ${tree.slice(0, 12)}.`,
+      /^Binary files /m.test(text) && 'It changes binary files, whose content is not shown.',
+      truncated && 'The diff is too large, and its end is not shown.',
+    ];
+    return {
+      text: `${indented(commit.message)}\n\n${text}`,
+      verdict: verdict.filter(Boolean).join('\n'),
+      confirmed: !truncated,
+    };
+  } finally {
+    await rm(dir, { recursive: true, force: true });
+  }
+}
+
+function actionOf({ intent }: ActStatement, summary: string): Subject {
+  const marker = /^<!-- countersign:action:([A-Za-z0-9+/=]+) -->$/m.exec(summary)?.[1];
+  if (!marker) {
+    const verdict =
+      'The action is too large for the check to carry, so it could NOT be confirmed. Above is only the summary.';
+    return { text: summary, verdict, confirmed: false };
+  }
+  const json = Buffer.from(marker, 'base64');
+  if (sha256(json) !== intent) {
+    throw new WorkError(
+      "The action in the check is not the one that the statement names. Nothing was signed. Tell the App's operator.",
+    );
+  }
+  const { kind, args } = parseStrictJson(json.toString()) as { kind: string; args: Record<string, unknown> };
+  const fields = Object.entries(args).map(([name, value]) =>
+    typeof value === 'string' && value.includes('\n')
+      ? `${name}:\n${indented(value)}`
+      : `${name}: ${JSON.stringify(value)}`,
+  );
+  const verdict = "Confirmed: this action's digest is the statement's intent.";
+  return { text: [`The agent asks to ${kind}`, ...fields].join('\n'), verdict, confirmed: true };
+}

@@ -1,0 +1,129 @@
+import type { Command } from 'commander';
+import { UsageError } from '../../core/errors.ts';
+import { MiB } from '../../core/limits.ts';
+import { attestationRef, unitTrailer } from '../../core/names.ts';
+import { plural } from '../../core/text.ts';
+import { type CommitInfo, listRefs, readCommits, readFileAt, resolveRange } from '../../git/read.ts';
+import { findGitDir } from '../../git/repository.ts';
+import { loadPublicKey } from '../../signing/app-key.ts';
+import { attestationFile } from '../../signing/attestation.ts';
+import { type Audit, audit, type Trust } from '../../signing/audit.ts';
+import { parseCount } from '../options.ts';
+import { printable, readNamedFile } from '../terminal.ts';
+
+type Options = {
+  allowedSigners: string;
+  appKey?: string;
+  quorum?: number;
+  allowUnsigned?: boolean;
+  all?: boolean;
+  json?: boolean;
+};
+
+/** `missing`: the message names a unit, but there is no attestation. `unattested`: an ordinary commit. */
+type Result = Audit & { commit: string; subject: string; status: 'verified' | 'failed' | 'missing' | 'unattested' };
+
+const appClaims = [
+  'requesters',
+  'logins',
+  'approval times',
+  'quorum',
+  'profile',
+  'agent',
+  'model',
+  'checks',
+  'sandbox',
+  'transcript',
+];
+
+export function define(command: Command): void {
+  command
+    .argument('<commit>', 'a commit, or a range such as main..topic')
+    .requiredOption('--allowed-signers <file>', "reviewers' keys, in the format of ssh-keygen and git")
+    .option('--app-key <file>', "the App's public key as PEM, to check the envelope too")
+    .option('--quorum <count>', 'require at least this many signers, whatever the attestation says', parseCount)
+    .option('--allow-unsigned', "count unsigned approvals on the App's word; needs --app-key")
+    .option('--all', 'fail if any commit in the range has no attestation')
+    .option('--json', 'print one JSON object')
+    .action(verify);
+}
+
+async function verify(range: string, options: Options): Promise<void> {
+  const trust = trustOf(options);
+  const gitDir = await findGitDir(process.cwd());
+  const ids = await resolveRange(gitDir, range);
+  if (!ids) throw new UsageError(`${range} is not a commit or a range in this repository. Fetch it first.`);
+  const refs = await listRefs(gitDir, attestationRef(''));
+  const commits: Result[] = [];
+  for (const commit of await readCommits(gitDir, ids)) {
+    commits.push(await examine(gitDir, commit, refs.get(attestationRef(commit.commit)), trust));
+  }
+  const count = (status: Result['status']) => commits.filter((one) => one.status === status).length;
+  const [verified, failed, unattested] = [count('verified'), count('failed') + count('missing'), count('unattested')];
+  const ok = verified > 0 && failed === 0 && !(options.all && unattested > 0);
+  const unauthenticated = trust.appKey ? [] : appClaims;
+  if (!ok) process.exitCode = 1;
+  if (options.json) return console.log(JSON.stringify({ ok, unauthenticated, commits }, null, 2));
+
+  const fetch = `git fetch origin '${attestationRef('*')}:${attestationRef('*')}'`;
+  const lines = [
+    ...commits.flatMap(describe),
+    `\n${ok ? 'Verified' : 'NOT verified'}: of ${plural(commits.length, 'commit')}, ${verified} passed, ${failed} failed and ${unattested} came from no unit.`,
+    verified > 0 && !trust.appKey && `Not authenticated without --app-key: ${appClaims.join(', ')}.`,
+    (count('missing') > 0 || commits.length === unattested) &&
+      `A clone does not bring attestations. Fetch them with:\n  ${fetch}`,
+    count('missing') > 0 &&
+      "A squash or rebase makes new commits, which nobody signed. Verify the pull request's own:\n  git fetch origin refs/pull/<number>/head && countersign verify HEAD..FETCH_HEAD --allowed-signers <file>",
+  ];
+  console.log(printable(lines.filter(Boolean).join('\n')));
+}
+
+function trustOf({ allowedSigners: file, appKey, quorum, allowUnsigned }: Options): Trust {
+  if (allowUnsigned && !appKey)
+    throw new UsageError("--allow-unsigned rests on the App's word, so give --app-key too.");
+  const allowedSigners = readNamedFile(file);
+  if (!allowUnsigned && !/^\s*[^#\s]\S*[ \t].*\b(ssh|ecdsa|sk)-\S+[ \t]+AAAA/m.test(allowedSigners)) {
+    throw new UsageError(
+      `${file} lists no signer. Each line is a name and then a public key, as in "reviewer ssh-ed25519 AAAA...".`,
+    );
+  }
+  return {
+    allowedSigners,
+    quorum,
+    allowUnsigned,
+    appKey: appKey === undefined ? undefined : loadPublicKey(readNamedFile(appKey)),
+  };
+}
+
+async function examine(gitDir: string, commit: CommitInfo, stored: string | undefined, trust: Trust): Promise<Result> {
+  const about = { commit: commit.commit, subject: commit.message.split('\n', 1)[0] ?? '' };
+  if (stored) {
+    const file = await readFileAt(gitDir, stored, attestationFile, 4 * MiB).catch(() => null);
+    const found = await audit(file?.content?.toString() ?? '', commit, trust);
+    return { ...about, status: found.problems.length === 0 ? 'verified' : 'failed', ...found };
+  }
+  // A squash moves the trailer into the body, so any line counts.
+  const unit = new RegExp(`^[ \\t]*${unitTrailer}: *(\\w+)`, 'im').exec(commit.message)?.[1];
+  const problems = unit ? [`Its message names unit ${unit}, but it has no attestation here.`] : [];
+  return { ...about, status: unit ? 'missing' : 'unattested', problems, claims: null, approvals: [] };
+}
+
+function describe({ commit, subject, status, problems, claims, approvals }: Result): string[] {
+  const label = { verified: 'verified', failed: 'FAILED', missing: 'FAILED', unattested: 'no attestation' }[status];
+  const details = approvals.map(({ login, key, principals, note }) => {
+    if (note) return `Not counted: ${login}${key ? ` (${key})` : ''}, because ${note}.`;
+    return key ? `Signed by ${principals.join(', ')} (${key}), on GitHub ${login}` : `Approved by ${login}, unsigned`;
+  });
+  if (claims && status === 'verified') {
+    const { statement, requesters, profile, agent, checks, sandboxed } = claims;
+    details.push(
+      `Unit ${statement.unit} on ${statement.repo}#${statement.pr}, asked for by ${requesters.map(({ login }) => login).join(', ')}`,
+      `Profile ${profile}, agent ${agent.name}${agent.model ? ` with ${agent.model}` : ''}${sandboxed ? '' : ', with NO sandbox'}`,
+      `Checks passed: ${checks.map(({ name }) => name).join(', ')}`,
+    );
+  }
+  return [
+    `${commit.slice(0, 12)} ${label}: ${subject}`,
+    ...[...problems, ...details].map((line) => `  ${line.replaceAll('\n', ' ')}`),
+  ];
+}

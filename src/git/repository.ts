@@ -1,0 +1,80 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { UsageError } from '../core/errors.ts';
+import { tryGit } from './git.ts';
+
+type Layout = { bare: boolean; sha256: boolean; head?: string; files?: Record<string, string | Buffer> };
+
+/** What `git init` makes, without a spawn, templates or hooks. Returns every path that it made. */
+export function writeGitDir(dir: string, { bare, sha256, head = 'ref: refs/heads/main', files }: Layout): string[] {
+  const folders = ['', 'objects', 'objects/info', 'objects/pack', 'refs', 'refs/heads', 'info'];
+  const format = sha256 ? '1\n[extensions]\n\tobjectformat = sha256' : '0';
+  const contents = {
+    HEAD: `${head}\n`,
+    config: `[core]\n\tbare = ${bare}\n\trepositoryformatversion = ${format}\n`,
+    ...files,
+  };
+  for (const folder of folders) mkdirSync(join(dir, folder), { recursive: true });
+  for (const [name, content] of Object.entries(contents)) writeFileSync(join(dir, name), content);
+  return [...folders, ...Object.keys(contents)].map((name) => join(dir, name));
+}
+
+/** Makes an empty bare repository at `dir`, all at once, unless one is there. Returns its git directory. */
+export function initBare(dir: string): string {
+  const gitDir = resolve(dir);
+  if (existsSync(join(gitDir, 'HEAD'))) return gitDir;
+  mkdirSync(dirname(gitDir), { recursive: true, mode: 0o700 });
+  const draft = `${gitDir}.${randomUUID()}`;
+  writeGitDir(draft, { bare: true, sha256: false });
+  try {
+    renameSync(draft, gitDir);
+  } catch (error) {
+    rmSync(draft, { recursive: true });
+    if (!existsSync(join(gitDir, 'HEAD'))) throw error;
+  }
+  return gitDir;
+}
+
+const readIfThere = (path: string): string => (existsSync(path) ? readFileSync(path, 'utf8') : '');
+
+/**
+ * Makes a bare repository at `dir` that reads the objects of `source`, has none of its configuration and never
+ * writes there. For the host's use only.
+ */
+export function borrowObjects(source: string, dir: string): string {
+  const common = resolve(source, readIfThere(join(source, 'commondir')).trim());
+  const shallow = readIfThere(join(common, 'shallow'));
+  writeGitDir(dir, {
+    bare: true,
+    sha256: /objectformat\s*=\s*sha256/i.test(readIfThere(join(common, 'config'))),
+    files: { 'objects/info/alternates': `${join(common, 'objects')}\n`, ...(shallow && { shallow }) },
+  });
+  return resolve(dir);
+}
+
+/** The repository that a person stands in. */
+export async function findRepository(cwd: string): Promise<{ gitDir: string; root: string }> {
+  const args = ['rev-parse', '--absolute-git-dir', '--show-toplevel'];
+  const { exitCode, stdout, stderr } = await tryGit(null, args, { cwd, userConfig: true });
+  const [gitDir, root] = stdout.toString().split('\n');
+  if (exitCode === 0 && gitDir && root) return { gitDir, root };
+  throw new UsageError(`Run this inside a git repository's working tree. Git says: ${stderr.trim()}`);
+}
+
+/** A setting as the person's own git sees it from `cwd`, such as `user.signingkey`. */
+export async function userSetting(cwd: string, key: string, type?: 'path'): Promise<string | undefined> {
+  const args = ['config', ...(type ? [`--type=${type}`] : []), '--get', key];
+  const { stdout } = await tryGit(null, args, { cwd, userConfig: true });
+  return stdout.toString().trim() || undefined;
+}
+
+/** The git directory that a person stands in or below, a bare one included. */
+export async function findGitDir(cwd: string): Promise<string> {
+  const { exitCode, stdout, stderr } = await tryGit(null, ['rev-parse', '--absolute-git-dir'], {
+    cwd,
+    userConfig: true,
+  });
+  if (exitCode === 0) return stdout.toString().trim();
+  throw new UsageError(`Run this inside a git repository. Git says: ${stderr.trim()}`);
+}
