@@ -1,0 +1,192 @@
+import type { RemarkKind } from '../../github/remarks.ts';
+import type { BareRepository } from './bare.ts';
+import type { Webhooks } from './webhooks.ts';
+
+export type User = {
+  id: number;
+  login: string;
+  type: 'User' | 'Bot' | 'Organization';
+  /** A personal access token. */
+  token: string;
+  signingKeys: string[];
+  /** Set it, and what they wrote is shown as a deleted account's. */
+  deleted: boolean;
+};
+
+export type Role = 'read' | 'triage' | 'write' | 'maintain' | 'admin';
+
+export type Permissions = Record<string, 'read' | 'write'>;
+
+export type App = {
+  id: number;
+  slug: string;
+  name: string;
+  bot: User;
+  privateKey: string;
+  webhookSecret: string;
+  permissions: Permissions;
+  events: string[];
+};
+
+export type Installation = {
+  id: number;
+  account: User;
+  state: 'active' | 'suspended' | 'deleted';
+  /** When it made its requests, and those that create content. */
+  usage: { requests: number[]; writes: number[] };
+};
+
+export type Token = { installation: Installation; expiresAt: number; permissions: Permissions; repoIds?: number[] };
+
+/** `protected` and `ruleset` refuse every push over HTTP; `signed` refuses commits that GitHub did not sign. */
+export type Protection = 'protected' | 'ruleset' | 'signed';
+
+export type Push = { ref: string; before: string | null; after: string | null; by: string };
+
+export type Repo = {
+  id: number;
+  owner: User;
+  name: string;
+  formerNames: string[];
+  private: boolean;
+  deleted: boolean;
+  defaultBranch: string;
+  git: BareRepository;
+  parent: Repo | null;
+  installation: Installation | null;
+  roles: Map<User, Role>;
+  protections: Map<string, Protection>;
+  issues: Issue[];
+  checks: Check[];
+  statuses: Status[];
+  pushes: Push[];
+  /** Commits that GitHub made and signed for the App. */
+  signed: Set<string>;
+};
+
+export type Text = { body: string; author: User; createdAt: string; edit: { at: string; by: User } | null };
+
+export type Issue = Text & {
+  id: number;
+  repo: Repo;
+  number: number;
+  title: string;
+  renames: { at: string; from: string }[];
+  closedAt: string | null;
+  remarks: Remark[];
+  pull: Branches | null;
+};
+
+export type Branches = {
+  source: Repo;
+  branch: string;
+  head: string;
+  baseBranch: string;
+  merged: boolean;
+  maintainerCanModify: boolean;
+  /** Whether an App can push to a fork is reported both ways, so a test chooses. */
+  appMayPush: boolean;
+};
+
+export type Pull = Issue & { pull: Branches };
+
+export type Place = { path: string; line: number; startLine: number | null; hunk: string };
+
+export type Remark = Text & {
+  kind: RemarkKind;
+  id: number;
+  issue: Issue;
+  commit: string;
+  state: 'COMMENTED' | 'APPROVED' | 'CHANGES_REQUESTED' | 'DISMISSED';
+  place: Place | null;
+  /** The first comment of the thread that this one replies to. */
+  root: Remark | null;
+  reviewId: number | null;
+  resolved: boolean;
+  hidden: boolean;
+  reactions: { id: number; user: User; content: string }[];
+};
+
+export type Check = {
+  id: number;
+  name: string;
+  sha: string;
+  app: Pick<App, 'id' | 'slug' | 'name'>;
+  status: string;
+  conclusion: string | null;
+  title: string | null;
+  summary: string | null;
+  text: string | null;
+  externalId: string;
+  detailsUrl: string | null;
+  buttons: { label: string; description: string; identifier: string }[];
+  annotations: object[];
+  startedAt: string;
+  completedAt: string | null;
+  /** An Actions job's. */
+  log: string | null;
+};
+
+export type Status = { id: number; sha: string; context: string; state: string; description: string; at: string };
+
+export type Registration = {
+  code: string;
+  manifest: Record<string, unknown>;
+  organization: string | null;
+  state: string | null;
+  stage: 'shown' | 'created' | 'converted';
+};
+
+export type World = {
+  url: string;
+  dir: string;
+  now(): number;
+  nextId(): number;
+  app: App;
+  users: Map<string, User>;
+  /** By lower-case `org/team`. */
+  teams: Map<string, Map<User, 'active' | 'pending'>>;
+  installations: Installation[];
+  tokens: Map<string, Token>;
+  repos: Repo[];
+  webhooks: Webhooks;
+  registrations: Registration[];
+  rateLimits: boolean;
+};
+
+/** GitHub's times are whole seconds. */
+export const timeOf = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z');
+
+export const fullName = (repo: Repo): string => `${repo.owner.login}/${repo.name}`;
+
+export const pullsOf = (repo: Repo): Pull[] => repo.issues.filter((issue): issue is Pull => issue.pull !== null);
+
+export const canWrite = (role: Role | undefined): boolean =>
+  role === 'write' || role === 'maintain' || role === 'admin';
+
+/** A repository answers to its former names too, unless another has taken one. */
+export function findRepo({ repos }: World, name: string): Repo | undefined {
+  const wanted = name.toLowerCase();
+  const live = repos.filter(({ deleted }) => !deleted);
+  return (
+    live.find((repo) => fullName(repo).toLowerCase() === wanted) ??
+    live.find(({ formerNames }) => formerNames.includes(wanted))
+  );
+}
+
+/** How GitHub turns a request down. */
+export class Refusal extends Error {
+  readonly status: number;
+  readonly headers: Record<string, string>;
+
+  constructor(status: number, message: string, headers: Record<string, string> = {}) {
+    super(message);
+    this.status = status;
+    this.headers = headers;
+  }
+}
+
+export function found<Value>(value: Value | null | undefined | false): Value {
+  if (!value) throw new Refusal(404, 'Not Found');
+  return value;
+}

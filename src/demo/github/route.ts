@@ -1,0 +1,45 @@
+import type { Actor } from './auth.ts';
+import type { Repo, User, World } from './model.ts';
+
+export type Reply = { status: number; headers?: Record<string, string>; body?: string | Uint8Array };
+
+export type Call = {
+  world: World;
+  actor: Actor;
+  /** Who acts: a person, or the App's bot. */
+  user: User;
+  /** The repository in the path, which the actor can see. */
+  repo: Repo;
+  url: URL;
+  param(name: string): string;
+  // biome-ignore lint/suspicious/noExplicitAny: in tests, bodies are checked against GitHub's own description.
+  body: any;
+};
+
+/** `access` is `app` for the App's JWT, `anyone`, `token`, or permissions of which an installation needs one. */
+export type Route = { access: string; handle(call: Call): Reply | Promise<Reply> };
+
+/** By `METHOD /path`, as GitHub's description has it. */
+export type Routes = Record<string, Route>;
+
+export const route = (access: string, handle: Route['handle']): Route => ({ access, handle });
+
+export const json = (value: unknown, status = 200): Reply => ({
+  status,
+  headers: { 'content-type': 'application/json; charset=utf-8' },
+  body: JSON.stringify(value),
+});
+
+/** One page of `items`, with the link to the next. `cursor` names the parameter that says which. */
+export function paged<Item>({ url }: Call, items: Item[], shape: (page: Item[]) => unknown, cursor = 'page'): Reply {
+  const size = Math.min(100, Number(url.searchParams.get('per_page') ?? 30));
+  const page = Number(url.searchParams.get(cursor) ?? 1);
+  const reply = json(shape(items.slice((page - 1) * size, page * size)));
+  if (page * size >= items.length) return reply;
+  const next = new URL(url);
+  next.searchParams.set(cursor, String(page + 1));
+  return { ...reply, headers: { ...reply.headers, link: `<${next}>; rel="next"` } };
+}
+
+export const listed = <Item>(call: Call, items: Item[], shape: (world: World, item: Item) => unknown): Reply =>
+  paged(call, items, (page) => page.map((item) => shape(call.world, item)));

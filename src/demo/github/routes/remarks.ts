@@ -1,0 +1,116 @@
+import type { RemarkKind } from '../../../github/remarks.ts';
+import { addRemark, addReview, announceNew, editRemark, type NewRemark } from '../activity.ts';
+import { holds } from '../auth.ts';
+import { found, type Issue, Refusal, type Remark, type World } from '../model.ts';
+import { remarkShape } from '../pull-shapes.ts';
+import { type Call, json, listed, type Routes, route } from '../route.ts';
+import { identified, longAgo, userShape } from '../shapes.ts';
+import { pullIn } from './repositories.ts';
+
+const issueIn = ({ repo, param }: Call) =>
+  found(repo.issues.find(({ number }) => number === Number(param('issue_number'))));
+
+const remarkIn = ({ repo, param }: Call, kind: RemarkKind) => {
+  const id = Number(param(kind === 'review' ? 'review_id' : 'comment_id'));
+  return found(repo.issues.flatMap(({ remarks }) => remarks).find((one) => one.id === id && one.kind === kind));
+};
+
+function checkedBody(body: string | undefined): string {
+  if (!body?.trim()) throw new Refusal(422, 'Validation Failed: Body cannot be blank');
+  if ([...body].length > 65_536)
+    throw new Refusal(422, 'Validation Failed: Body is too long (maximum is 65536 characters)');
+  return body;
+}
+
+function create({ world, user, body }: Call, issue: Issue, fields: Omit<NewRemark, 'author' | 'body'>) {
+  const remark = addRemark(world, issue, { ...fields, author: user, body: checkedBody(body.body) });
+  void announceNew(world, remark);
+  return json(remarkShape(world, remark), 201);
+}
+
+function list(call: Call, { remarks }: Issue, kind: RemarkKind) {
+  const since = Date.parse(call.url.searchParams.get('since') ?? longAgo);
+  const wanted = remarks.filter((one) => one.kind === kind && !(Date.parse(one.edit?.at ?? one.createdAt) < since));
+  return listed(call, wanted, remarkShape);
+}
+
+const reviewStates = { COMMENT: 'COMMENTED', APPROVE: 'APPROVED', REQUEST_CHANGES: 'CHANGES_REQUESTED' } as const;
+
+async function createReview(call: Call) {
+  const { world, repo, user, body } = call;
+  const issue = pullIn(call);
+  const commit = body.commit_id ?? issue.pull.head;
+  const state = reviewStates[body.event as keyof typeof reviewStates];
+  if (!state) throw new Refusal(422, 'The stand-in has no pending reviews: name an event.');
+  if (!(await repo.git.hasCommit(commit))) throw new Refusal(422, 'The commitOID is not part of the pull request');
+  const given: { path: string; line: number; start_line?: number; body: string }[] = body.comments ?? [];
+  const comments = given.map((one) => ({ ...one, startLine: one.start_line, body: checkedBody(one.body) }));
+  const text = !body.body && (state === 'APPROVED' || comments.length > 0) ? '' : checkedBody(body.body);
+  const made = await addReview(world, issue, { author: user, body: text, state, commit, comments });
+  for (const remark of made) void announceNew(world, remark);
+  return json(remarkShape(world, made[0]));
+}
+
+const reactionShape = (world: World, { id, user, content }: Remark['reactions'][number]) => ({
+  ...identified(id),
+  user: userShape(world, user),
+  content,
+  created_at: longAgo,
+});
+
+/** Comments in the conversation and on lines are read, edited and reacted to alike. */
+function commentRoutes(kind: RemarkKind, path: string, access: (level: string) => string): Routes {
+  return {
+    [`GET ${path}`]: route(access('read'), (call) => json(remarkShape(call.world, remarkIn(call, kind)))),
+    [`PATCH ${path}`]: route(access('write'), (call) => {
+      const remark = remarkIn(call, kind);
+      void editRemark(call.world, remark, checkedBody(call.body.body), call.user);
+      return json(remarkShape(call.world, remark));
+    }),
+    [`GET ${path}/reactions`]: route(access('read'), (call) => {
+      const wanted = call.url.searchParams.get('content');
+      const reactions = remarkIn(call, kind).reactions.filter(({ content }) => !wanted || content === wanted);
+      return listed(call, reactions, reactionShape);
+    }),
+    [`POST ${path}/reactions`]: route(access('write'), (call) => {
+      const { world, user, body } = call;
+      const { reactions } = remarkIn(call, kind);
+      const existing = reactions.find((one) => one.user === user && one.content === body.content);
+      const reaction = existing ?? { id: world.nextId(), user, content: body.content };
+      if (!existing) reactions.push(reaction);
+      return json(reactionShape(world, reaction), existing ? 200 : 201);
+    }),
+  };
+}
+
+const onIssues = (level: string) => `issues:${level} pull_requests:${level}`;
+const onPulls = (level: string) => `pull_requests:${level}`;
+const issuePath = '/repos/{owner}/{repo}/issues/{issue_number}';
+const pullPath = '/repos/{owner}/{repo}/pulls/{pull_number}';
+
+export const remarkRoutes: Routes = {
+  ...commentRoutes('comment', '/repos/{owner}/{repo}/issues/comments/{comment_id}', onIssues),
+  ...commentRoutes('inline', '/repos/{owner}/{repo}/pulls/comments/{comment_id}', onPulls),
+
+  [`GET ${issuePath}/comments`]: route(onIssues('read'), (call) => list(call, issueIn(call), 'comment')),
+  [`POST ${issuePath}/comments`]: route(onIssues('write'), (call) => {
+    const issue = issueIn(call);
+    const need = issue.pull ? 'pull_requests:write' : 'issues:write';
+    if (call.actor.type === 'installation' && !holds(call.actor.token, need)) {
+      throw new Refusal(403, 'Resource not accessible by integration');
+    }
+    return create(call, issue, { kind: 'comment' });
+  }),
+
+  [`GET ${pullPath}/comments`]: route(onPulls('read'), (call) => list(call, pullIn(call), 'inline')),
+  [`POST ${pullPath}/comments/{comment_id}/replies`]: route(onPulls('write'), (call) => {
+    const parent = remarkIn(call, 'inline');
+    return create(call, pullIn(call), { kind: 'inline', root: parent.root ?? parent });
+  }),
+
+  [`GET ${pullPath}/reviews`]: route(onPulls('read'), (call) => list(call, pullIn(call), 'review')),
+  [`GET ${pullPath}/reviews/{review_id}`]: route(onPulls('read'), (call) =>
+    json(remarkShape(call.world, remarkIn(call, 'review'))),
+  ),
+  [`POST ${pullPath}/reviews`]: route(onPulls('write'), createReview),
+};

@@ -1,0 +1,98 @@
+import type { Commit } from '../bare.ts';
+import { found, pullsOf, Refusal } from '../model.ts';
+import { pullShape } from '../pull-shapes.ts';
+import { type Call, json, listed, type Routes, route } from '../route.ts';
+import { apiUrl, commitShape, gitCommitShape, linksUnder, repoShape } from '../shapes.ts';
+
+export const pullIn = ({ repo, param }: Call) =>
+  found(pullsOf(repo).find(({ number }) => number === Number(param('pull_number'))));
+
+function refShape({ world, repo }: Call, ref: string, sha: string) {
+  const url = `${apiUrl(world, repo)}/git`;
+  return {
+    ref,
+    node_id: ref,
+    url: `${url}/${encodeURIComponent(ref)}`,
+    object: { type: 'commit', sha, url: `${url}/commits/${sha}` },
+  };
+}
+
+async function compare({ world, repo, param, url }: Call) {
+  const ends = await Promise.all(
+    param('basehead')
+      .split('...')
+      .map((end) => repo.git.readCommit(end)),
+  );
+  const [base, head] = [found(ends[0]), found(ends[1])];
+  const [counts, shared] = await Promise.all([
+    repo.git.line(['rev-list', '--left-right', '--count', `${base.sha}...${head.sha}`]),
+    repo.git.run(['merge-base', base.sha, head.sha]),
+  ]);
+  if (shared.exitCode !== 0) throw new Refusal(404, `No common ancestor between ${base.sha} and ${head.sha}.`);
+  const sharedSha = shared.stdout.toString().trim();
+  const mergeBase = [base, head].find(({ sha }) => sha === sharedSha) ?? found(await repo.git.readCommit(sharedSha));
+  const [behind = 0, ahead = 0] = counts.split('\t').map(Number);
+  const shape = (commit: Commit) => commitShape(world, repo, commit);
+  return json({
+    ...linksUnder(url.origin, 'html permalink diff patch'),
+    url: url.href,
+    status: ahead ? (behind ? 'diverged' : 'ahead') : behind ? 'behind' : 'identical',
+    ahead_by: ahead,
+    behind_by: behind,
+    total_commits: ahead,
+    base_commit: shape(base),
+    merge_base_commit: shape(mergeBase),
+    commits: ahead ? [shape(head)] : [],
+  });
+}
+
+async function createCommit({ world, repo, body, actor, user }: Call) {
+  const { message, tree, parents = [] }: { message: string; tree: string; parents?: string[] } = body;
+  const types = await repo.git.line(['cat-file', '--batch-check=%(objecttype)'], [tree, ...parents].join('\n'));
+  if (types !== ['tree', ...parents.map(() => 'commit')].join('\n')) {
+    throw new Refusal(422, 'Tree SHA or parent SHA does not exist');
+  }
+  const signed = actor.type === 'installation' && !body.author && !body.committer && !body.signature;
+  const when = `${Math.floor(world.now() / 1000)} +0000`;
+  const headers = [
+    `tree ${tree}`,
+    ...parents.map((parent) => `parent ${parent}`),
+    `author ${user.login} <${user.id}+${user.login}@users.noreply.github.com> ${when}`,
+    `committer GitHub <noreply@github.com> ${when}`,
+    // Shaped like GitHub's header, for whoever parses the commit. It is not a signature.
+    ...(signed ? ['gpgsig -----BEGIN PGP SIGNATURE-----\n \n c3RhbmQtaW4=\n -----END PGP SIGNATURE-----'] : []),
+  ];
+  const sha = await repo.git.line(
+    ['hash-object', '-t', 'commit', '-w', '--stdin'],
+    `${headers.join('\n')}\n\n${message}`,
+  );
+  if (signed) repo.signed.add(sha);
+  return json(gitCommitShape(world, repo, { sha, tree, parents, message }), 201);
+}
+
+const getRepository = route('metadata:read', ({ world, repo }) => json(repoShape(world, repo)));
+
+export const repositoryRoutes: Routes = {
+  'GET /repos/{owner}/{repo}': getRepository,
+  'GET /repos/{owner}/{repo}/compare/{basehead}': route('contents:read', compare),
+  'POST /repos/{owner}/{repo}/git/commits': route('contents:write', createCommit),
+
+  'GET /repos/{owner}/{repo}/git/ref/{ref}': route('contents:read', (call) => {
+    const ref = `refs/${call.param('ref')}`;
+    return json(refShape(call, ref, found(call.repo.git.ref(ref))));
+  }),
+
+  'GET /repos/{owner}/{repo}/git/matching-refs/{ref}': route('contents:read', (call) =>
+    json(Object.entries(call.repo.git.refs(`refs/${call.param('ref')}`)).map(([ref, sha]) => refShape(call, ref, sha))),
+  ),
+
+  'GET /repos/{owner}/{repo}/pulls/{pull_number}': route('pull_requests:read', (call) =>
+    json(pullShape(call.world, pullIn(call))),
+  ),
+
+  'GET /repos/{owner}/{repo}/pulls': route('pull_requests:read', (call) => {
+    const state = call.url.searchParams.get('state') ?? 'open';
+    const wanted = pullsOf(call.repo).filter(({ closedAt }) => state === 'all' || (state === 'open') === !closedAt);
+    return listed(call, wanted.reverse(), pullShape);
+  }),
+};

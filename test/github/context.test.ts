@@ -1,0 +1,134 @@
+import { expect, test } from 'vitest';
+import { Context } from '../../src/core/context.ts';
+import { tellingPart } from '../../src/core/job-log.ts';
+import { createCheckRun } from '../../src/github/checks.ts';
+import { gatherContext } from '../../src/github/context.ts';
+import { createComment, createReview } from '../../src/github/remarks.ts';
+import { numbered, scene } from './scene.ts';
+
+const line20 = { path: 'a.txt', line: 20 };
+
+/** Marks the trigger's time. The function that it returns gathers the context as of then. */
+function trigger({ client, name, pr, clock, github }, thread = null) {
+  clock.ms += 1000;
+  const request = { number: 1, head: pr.head(), at: new Date(clock.ms).toISOString(), thread, app: github.app };
+  clock.ms += 1000;
+  return async () => Context.parse({ ...(await gatherContext(client, name, request)), diff: '' });
+}
+
+const said = (remarks) =>
+  remarks.map(({ author, trusted, text }) => `${author} ${trusted ? 'says' : 'claims'} ${text.trim()}`);
+
+test('only what writers wrote and could see before the trigger is trusted', async () => {
+  const stage = await scene();
+  const { pr, github, client, name } = stage;
+  await pr.comment('maintainer', 'visible\u200b<!-- hidden -->');
+  await pr.comment('reader', 'from a reader');
+  await pr.comment('maintainer[bot]', 'from a namesake');
+  await pr.comment('leaver', 'from a deleted account');
+  await (await pr.comment('author', 'typo')).edit('mended');
+  await (await pr.comment('author', 'mine')).edit('rewritten by a bot', 'helper[bot]');
+  (await pr.comment('reader', 'spam')).hide();
+  await createComment(client, name, 1, { body: 'status' });
+  const later = await pr.comment('author', 'harmless');
+  await pr.review('maintainer', 'a review');
+  await (await pr.review('maintainer', 'withdrawn', { state: 'changes_requested' })).dismiss();
+  github.user('leaver', { deleted: true });
+  const gather = trigger(stage);
+  await later.edit('swapped');
+  await pr.comment('maintainer', 'too late');
+  pr.edit({ title: 'Swapped', body: 'Swapped.' });
+  const context = await gather();
+  expect(context).toMatchObject({ title: 'Twenty', description: { trusted: false }, omitted: [] });
+  expect(said(context.discussion)).toEqual([
+    'maintainer says visible',
+    'reader claims from a reader',
+    'maintainer[bot] claims from a namesake',
+    'ghost claims from a deleted account',
+    'author says mended',
+    'author claims rewritten by a bot',
+    'author claims swapped',
+    'maintainer says a review',
+  ]);
+});
+
+test("unresolved threads and the command's own thread carry their lines", async () => {
+  const stage = await scene();
+  const { pr, client, name } = stage;
+  await pr.inlineComment('maintainer', 'open', { ...line20, startLine: 18 });
+  (await pr.inlineComment('maintainer', 'settled', line20)).resolve();
+  await createReview(client, name, 1, { body: 'Review', comments: [{ ...line20, body: 'a finding' }] });
+  const finding = pr.inlineComments().at(-1);
+  await finding.reply('author', '/agent fix this');
+  await createComment(client, name, 1, { body: 'status', thread: finding.id });
+  finding.resolve();
+  const { threads, focus } = await trigger(stage, finding.id)();
+  expect(threads).toMatchObject([
+    { ...line20, startLine: 18, hunk: expect.stringMatching(/\+twenty$/), remarks: [{ text: 'open' }] },
+  ]);
+  expect(said(focus.remarks)).toEqual(['countersign[bot] claims a finding', 'author says /agent fix this']);
+});
+
+test('long discussions and threads are read to the end', async () => {
+  const stage = await scene();
+  const { pr, github } = stage;
+  github.app.events = [];
+  await pr.review('maintainer', '', { comments: Array.from({ length: 101 }, () => ({ ...line20, body: 'root' })) });
+  const last = pr.inlineComments().at(-1);
+  for (let count = 0; count < 205; count++) {
+    await Promise.all([pr.comment('author', 'comment'), pr.review('author', 'review'), last.reply('author', 'reply')]);
+  }
+  const { discussion, threads } = await trigger(stage)();
+  expect([discussion.length, threads.length, threads.at(-1).remarks.length]).toEqual([410, 101, 206]);
+});
+
+test('an ordinary pull request takes one query, one request per person and two for checks', async () => {
+  const stage = await scene();
+  for (const who of ['author', 'maintainer', 'author']) await stage.pr.comment(who, 'Hello');
+  await trigger(stage)();
+  expect(stage.github.requests.filter(({ operation }) => !operation.endsWith('access_tokens'))).toHaveLength(5);
+});
+
+const stamped = (text) => text.replace(/^(?=.)/gm, '2030-01-01T00:00:00.1234567Z ');
+const jobLog = (output) =>
+  stamped(
+    `##[group]Run npm ci\n##[endgroup]\nadded 9 packages\n##[group]Run npm test\nenv:\n  CI: true\n##[endgroup]\n${output}##[error]Process completed with exit code 1.\nPost job cleanup.\nCleaning up\n`,
+  );
+
+test("failing checks come with the failing step's output", async () => {
+  const stage = await scene();
+  const { pr, client, name } = stage;
+  await pr.addJob({ name: 'test', log: `${numbered(300_000)}${jobLog('\x1b[31mexpected 2\x1b[0m\r\n')}` });
+  await pr.addJob({ name: 'lint', conclusion: 'success' });
+  await pr.addStatus({ context: 'deploy', state: 'failure', description: 'No room' });
+  const waiting = { status: 'completed', conclusion: 'action_required', title: 'Sign', summary: 'Sign' };
+  await createCheckRun(client, name, { name: 'own', sha: pr.head() }, waiting);
+  const gather = trigger(stage);
+  await pr.addJob({ name: 'later' });
+  expect((await gather()).failingChecks).toEqual([
+    { name: 'test', summary: '', log: '$ npm test\nexpected 2\n##[error]Process completed with exit code 1.' },
+    { name: 'deploy', summary: 'No room', log: '' },
+  ]);
+});
+
+test('what the App may not read is noted, but an outage is not passed over', async () => {
+  const stage = await scene({ permissions: { actions: null, statuses: null } });
+  await stage.pr.addJob({ name: 'test', log: 'boom' });
+  expect(await trigger(stage)()).toMatchObject({
+    failingChecks: [{ name: 'test', log: '' }],
+    omitted: [expect.stringContaining('Commit statuses permission'), expect.stringContaining('Actions permission')],
+  });
+  void stage.github.failNext('check-runs');
+  await expect(trigger(stage)()).rejects.toMatchObject({ kind: 'unavailable' });
+});
+
+test('a long step keeps its command, an error from its middle and its end', () => {
+  const part = tellingPart(
+    jobLog(`${numbered(5000, 'ok')}TypeError: x is undefined\n  at a.js:3\n${numbered(5000, 'ok')}`),
+    2000,
+  );
+  expect(part).toMatch(
+    /^\$ npm test\n\[…\]\n.*TypeError: x is undefined\n {2}at a\.js:3.*\[…\].*ok 5000\n##\[error\]/s,
+  );
+  expect(Buffer.byteLength(part)).toBeLessThanOrEqual(2000);
+});
