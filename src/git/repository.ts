@@ -78,3 +78,9 @@ export async function findGitDir(cwd: string): Promise<string> {
   if (exitCode === 0) return stdout.toString().trim();
   throw new UsageError(`Run this inside a git repository. Git says: ${stderr.trim()}`);
 }
+
+/** Whether a person's tracked files differ from HEAD. It writes nothing, not even the index. */
+export async function hasUncommittedEdits(cwd: string): Promise<boolean> {
+  const args = ['--no-optional-locks', 'status', '--porcelain', '--untracked-files=no'];
+  return (await tryGit(null, args, { cwd, userConfig: true })).stdout.length > 0;
+}

@@ -1,3 +1,4 @@
+import type { Readable } from 'node:stream';
 import { execa } from 'execa';
 
 export class MissingProgram extends Error {}
@@ -6,7 +7,11 @@ export type RunOptions = {
   cwd?: string;
   /** Laid over the host's environment. `undefined` removes a variable. */
   env?: Record<string, string | undefined>;
+  /** Leaves out the host's variables whose names match. */
+  dropEnv?: RegExp;
   input?: string | Uint8Array;
+  /** Under root: what it writes belongs to this user, while it can still reach what root can, such as a 0700 home. */
+  user?: { uid: number; gid: number };
   signal?: AbortSignal;
   timeoutMs?: number;
   /** The process is ended once it has printed more, and `truncated` is set. */
@@ -15,30 +20,56 @@ export type RunOptions = {
 
 export type RunResult = { exitCode: number | null; stdout: Buffer; stderr: string; truncated: boolean };
 
+const asUser = ({ uid, gid }: { uid: number; gid: number }): string[] => [
+  ...['setpriv', `--reuid=${uid}`, `--regid=${gid}`, '--clear-groups', '--securebits=+no_setuid_fixup'],
+  ...['--inh-caps=+dac_override', '--ambient-caps=+dac_override', '--'],
+];
+
 /** Runs a trusted program of the host to its end. Any exit status is a result; a cancel or a timeout throws. */
 export async function run(program: string, args: readonly string[], options: RunOptions = {}): Promise<RunResult> {
   const { cwd, env, input = '', signal, timeoutMs = 600_000, maxBytes = 256 * 1024 * 1024 } = options;
-  const result = await execa(program, args, {
+  const [file = program, ...words] = [...(options.user ? asUser(options.user) : []), program, ...args];
+  const child = execa(file, words, {
     cwd,
-    env,
+    env: {
+      // biome-ignore lint/style/noProcessEnv: handed on to the child, and no setting is read from it.
+      ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !options.dropEnv?.test(name))),
+      ...env,
+    },
+    extendEnv: false,
     input,
     cancelSignal: signal,
     timeout: timeoutMs,
-    maxBuffer: maxBytes,
-    encoding: 'buffer',
-    stripFinalNewline: false,
+    // execa's own buffer takes time quadratic in the size on Node 20.
+    buffer: false,
     reject: false,
   });
+  const stdout = collect(child.stdout, maxBytes, () => child.kill());
+  const stderr = collect(child.stderr, mostErrorBytes);
+  // A child of a killed program may hold the pipes open for long.
+  child.once('exit', () => {
+    if (child.killed) for (const pipe of [child.stdout, child.stderr]) pipe.destroy();
+  });
+  const result = await child;
   signal?.throwIfAborted();
   if (result.code === 'ENOENT') {
     throw new MissingProgram(`Could not start ${program}${cwd ? ` in ${cwd}` : ''}. Install it and put it on PATH.`);
   }
   if (result.timedOut) throw new Error(`${program} did not finish in ${timeoutMs / 1000} s.`);
-  if (result.stdout === undefined) throw new Error(`Could not start ${program}: ${result.originalMessage}`);
-  return {
-    exitCode: result.exitCode ?? null,
-    stdout: Buffer.from(result.stdout.buffer, result.stdout.byteOffset, result.stdout.byteLength),
-    stderr: Buffer.from(result.stderr).toString(),
-    truncated: result.isMaxBuffer,
-  };
+  if (child.pid === undefined) throw new Error(`Could not start ${program}: ${result.originalMessage}`);
+  const { bytes, truncated } = stdout();
+  return { exitCode: result.exitCode ?? null, stdout: bytes, stderr: stderr().bytes.toString(), truncated };
+}
+
+const mostErrorBytes = 1024 * 1024;
+
+function collect(pipe: Readable, maxBytes: number, onFull?: () => void) {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  pipe.on('data', (chunk: Buffer) => {
+    if (size < maxBytes) chunks.push(chunk);
+    size += chunk.length;
+    if (size > maxBytes) onFull?.();
+  });
+  return () => ({ bytes: Buffer.concat(chunks, Math.min(size, maxBytes)), truncated: size > maxBytes });
 }

@@ -1,0 +1,33 @@
+import { appendFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { isAgentConfig } from '../core/paths.ts';
+import { type GitOptions, git } from './git.ts';
+import { type Difference, diffEntries, modes, setEntries } from './objects.ts';
+import { joinRaw, readable } from './raw-path.ts';
+
+/** Where `tree` (before) and the trusted commit (after) differ in instruction files, skills or agent configuration. */
+export async function agentConfigSwaps(gitDir: string, tree: string, trusted: string, signal?: AbortSignal) {
+  const differences = await diffEntries(gitDir, tree, trusted, { signal });
+  const isConfig = ({ after }: Difference) => isAgentConfig(readable(after.path));
+  // If the pull request has made a file of a folder, there is no place for that folder's instructions.
+  const files = new Set(
+    differences.filter((found) => found.status === 'D' && !isConfig(found)).map(({ before }) => before.path),
+  );
+  const belowFile = (path: string) => [...path.matchAll(/\//g)].some(({ index }) => files.has(path.slice(0, index)));
+  return differences.filter((found) => isConfig(found) && !belowFile(found.after.path));
+}
+
+/** The line of an ignore file that covers exactly `path`. */
+export const ignorePattern = (path: string): string =>
+  `/${path.replace(/[\\*?[ ]/g, '\\$&').replace(/[\r\n]/g, '?')}\n`;
+
+/** Keeps the swapped files out of the clone's `git status`, so that no stash, reset or commit undoes or takes them. */
+export async function hideSwaps(dir: string, swaps: readonly Difference[], options: GitOptions): Promise<void> {
+  const dotGit = join(dir, '.git');
+  const originals = swaps.map(({ before }) => before);
+  await setEntries(dotGit, originals, options);
+  const tracked = originals.filter(({ mode }) => mode !== modes.absent).map(({ path }) => path);
+  await git(dotGit, ['update-index', '-z', '--skip-worktree', '--stdin'], { ...options, input: joinRaw(tracked) });
+  const patterns = originals.map(({ path }) => ignorePattern(path));
+  await appendFile(join(dotGit, 'info', 'exclude'), patterns.join(''), 'latin1');
+}

@@ -1,0 +1,105 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { ObjectId } from '../core/json.ts';
+import { git } from './git.ts';
+import { listRemoteRefs, type Remote, remoteError, talk } from './remote.ts';
+import { initBare } from './repository.ts';
+
+/** The git directory of a repository's mirror, made if need be. */
+export const openMirror = (dataDir: string, repositoryId: number): string =>
+  initBare(join(dataDir, 'mirrors', `${repositoryId}.git`));
+
+type FetchOptions = {
+  signal?: AbortSignal;
+  /** Only for a repository that is thrown away afterwards. */
+  depth?: number;
+};
+
+const running = new Map<string, Promise<unknown>>();
+
+/** Makes sure that a mirror holds `commits` and their history. Throws `RemoteError`. */
+export async function fetchCommits(
+  mirror: string,
+  remote: Remote,
+  commits: readonly string[],
+  options: FetchOptions = {},
+): Promise<void> {
+  const wanted = [...new Set(commits)].map((commit) => ObjectId.parse(commit));
+  if ((await unpinned(mirror, wanted)).length === 0) return;
+  // Fetches at the same time would be safe, but each would download the same history.
+  const fetchRest = async () => fetchAndPin(mirror, remote, await unpinned(mirror, wanted), options);
+  const turn = (running.get(mirror) ?? Promise.resolve()).then(fetchRest, fetchRest);
+  running.set(mirror, turn);
+  try {
+    await turn;
+  } finally {
+    if (running.get(mirror) === turn) running.delete(mirror);
+  }
+}
+
+/** Fetches what the remote's matching refs point to, and returns those commits by ref. */
+export async function fetchRefs(
+  mirror: string,
+  remote: Remote,
+  patterns: readonly string[],
+  options: FetchOptions = {},
+): Promise<Map<string, string>> {
+  const refs = await listRemoteRefs(mirror, remote, patterns, options.signal);
+  await fetchCommits(mirror, remote, [...refs.values()], options);
+  return refs;
+}
+
+/** Refs tell the server what we have. 256 slots keep that talk short however many commits pass through. */
+const pinOf = (mirror: string, commit: string): string => join(mirror, 'refs', 'seen', commit.slice(0, 2));
+
+async function unpinned(mirror: string, commits: string[]): Promise<string[]> {
+  const pins = await Promise.all(commits.map((commit) => readFile(pinOf(mirror, commit), 'utf8').catch(() => '')));
+  return commits.filter((commit, n) => pins[n] !== `${commit}\n`);
+}
+
+async function fetchAndPin(mirror: string, remote: Remote, commits: string[], { signal, depth }: FetchOptions) {
+  if (commits.length === 0) return;
+  const flags = ['--quiet', '--no-tags', '--no-write-fetch-head', '--no-recurse-submodules', '--no-auto-gc', '--stdin'];
+  // Git skips the network by itself if it has them all. It is given no ref to write, so a kill leaves no lock.
+  const fetched = await talk(
+    mirror,
+    remote,
+    ['fetch', ...flags, ...(depth ? [`--depth=${depth}`] : []), '--', remote.url],
+    {
+      input: commits.map((commit) => `${commit}\n`).join(''),
+      signal,
+      // A pack arrives whole or not at all, unlike loose objects.
+      config: { 'fetch.unpackLimit': '1' },
+      // A pin that a power cut left empty must not stop every later fetch.
+      env: { GIT_REF_PARANOIA: '0' },
+    },
+  );
+  if (!fetched.ok) throw remoteError('fetch', fetched.stderr);
+  await mkdir(join(mirror, 'refs', 'seen'), { recursive: true });
+  for (const commit of commits) {
+    const draft = join(mirror, `tmp_pin_${randomUUID()}`);
+    await writeFile(draft, `${commit}\n`);
+    await rename(draft, pinOf(mirror, commit));
+  }
+}
+
+const mostPacks = 40;
+const abandonedAfterMs = 2 * 60 * 60_000;
+
+/** For the sweep: joins a mirror's packs once they are many, and removes what killed fetches left. Drops no object. */
+export async function tidyMirror(mirror: string): Promise<void> {
+  const packs = join(mirror, 'objects', 'pack');
+  const names = await readdir(packs);
+  for (const name of names.filter((name) => /^\.?tmp|\.keep$/.test(name))) {
+    const file = await stat(join(packs, name)).catch(() => undefined);
+    if (file && Date.now() - file.mtimeMs > abandonedAfterMs) await rm(join(packs, name), { force: true });
+  }
+  if (names.filter((name) => name.endsWith('.pack')).length <= mostPacks) return;
+  await git(mirror, ['repack', '-d', '-q', '-n', '--geometric=2', '--no-write-bitmap-index']);
+}
+
+export async function tidyMirrors(dataDir: string): Promise<void> {
+  const names = await readdir(join(dataDir, 'mirrors')).catch(() => []);
+  for (const name of names.filter((name) => name.endsWith('.git'))) await tidyMirror(join(dataDir, 'mirrors', name));
+}

@@ -1,0 +1,132 @@
+import { sha256 } from '../core/json.ts';
+import type { GitIdentity } from '../core/packet.ts';
+import { pathMatcher } from '../core/paths.ts';
+import { GitError, gitAnswer, gitFailure, gitLines, gitText, tryGit } from './git.ts';
+import { diffEntries, listEntries, readObjects } from './objects.ts';
+import { readable } from './raw-path.ts';
+
+/** `content` is null if the file is larger than was allowed. */
+export type FileAt = { path: string; size: number; content: Buffer | null };
+
+/** The first of `paths` that is a file at `commit`, or null if none is. */
+export async function readFileAt(
+  gitDir: string,
+  commit: string,
+  paths: string | readonly string[],
+  maxBytes: number,
+): Promise<FileAt | null> {
+  const candidates = [paths].flat();
+  const names = [`${commit}^{tree}`, ...candidates.map((path) => `${commit}:${path}`)];
+  const roomForFolders = 16 * 1024 * 1024;
+  const [tree, ...objects] = await readObjects(gitDir, names, { maxBytes: maxBytes + roomForFolders });
+  // Otherwise a commit that was never fetched would look like one without the file.
+  if (!tree) throw new GitError(`The repository has no commit ${commit}.`);
+  const found = objects.findIndex((object) => object?.type === 'blob');
+  const [object, path] = [objects[found], candidates[found]];
+  if (!object || path === undefined) return null;
+  return { path, size: object.size, content: object.size > maxBytes ? null : object.content };
+}
+
+export type CommitInfo = {
+  commit: string;
+  tree: string;
+  parents: string[];
+  author: GitIdentity;
+  committedAt: string;
+  message: string;
+  trailers: { key: string; value: string }[];
+};
+
+/** Throws if one of them is missing. */
+export async function readCommits(gitDir: string, commits: readonly string[]): Promise<CommitInfo[]> {
+  if (commits.length === 0) return [];
+  const fields = ['%H', '%T', '%P', '%an', '%ae', '%cI', '%(trailers:only,unfold)', '%B'];
+  const args = [
+    'rev-list',
+    '--no-walk=unsorted',
+    '--no-commit-header',
+    `--format=%x00${fields.join('%x00')}`,
+    '--stdin',
+  ];
+  const values = (await gitText(gitDir, args, { input: `${commits.join('\n')}\n` })).split('\0').slice(1);
+  return Array.from({ length: values.length / fields.length }, (_, n) => {
+    const [commit = '', tree = '', parents = '', name = '', email = '', committedAt = '', trailers = '', message = ''] =
+      values.slice(n * fields.length, (n + 1) * fields.length);
+    return {
+      commit,
+      tree,
+      parents: parents.split(' ').filter((parent) => parent !== ''),
+      author: { name, email },
+      committedAt,
+      message: message.trimEnd(),
+      trailers: [...trailers.matchAll(/^([^:\n]+): ?(.*)$/gm)].map(([, key = '', value = '']) => ({ key, value })),
+    };
+  });
+}
+
+export async function readCommit(gitDir: string, commit: string): Promise<CommitInfo> {
+  const [info] = await readCommits(gitDir, [commit]);
+  if (!info) throw new GitError(`${commit} is not a commit.`);
+  return info;
+}
+
+/** The commit that a revision names, or null if there is none here. */
+export async function resolveCommit(gitDir: string, revision: string): Promise<string | null> {
+  const verify = async (name: string) =>
+    /^[0-9a-f]+$/.exec(
+      (await tryGit(gitDir, ['rev-parse', '--verify', '--quiet', '--end-of-options', name])).stdout.toString().trim(),
+    )?.[0] ?? null;
+  // In `:/text`, a suffix would become part of the text.
+  return revision.startsWith(':/') ? verify(revision) : verify(`${revision}^{commit}`);
+}
+
+/** The commits of a range such as `main..topic`, oldest first, or the one that a revision names. Null if unknown. */
+export async function resolveRange(gitDir: string, range: string): Promise<string[] | null> {
+  const args = ['rev-list', '--no-walk', '--reverse', '--end-of-options', range, '--'];
+  const { exitCode, stdout } = await tryGit(gitDir, args);
+  return exitCode === 0 ? (stdout.toString().match(/\w+/g) ?? []) : null;
+}
+
+/** Null if they share no history. */
+export const mergeBase = async (gitDir: string, a: string, b: string): Promise<string | null> =>
+  gitAnswer(gitDir, ['merge-base', '--end-of-options', a, b]);
+
+/** A commit counts as its own ancestor. Throws if either is missing. */
+export const isAncestor = async (gitDir: string, ancestor: string, descendant: string): Promise<boolean> =>
+  ancestor === descendant ||
+  (await gitAnswer(gitDir, ['merge-base', '--is-ancestor', '--end-of-options', ancestor, descendant])) !== null;
+
+/** The patch between two commits or trees, cut at the end of a line if it is longer than `maxBytes`. */
+export async function diffText(
+  gitDir: string,
+  from: string,
+  to: string,
+  maxBytes: number,
+  { stat = false } = {},
+): Promise<{ text: string; truncated: boolean }> {
+  const args = ['diff-tree', '-r', '-M', '-p', ...(stat ? ['--stat'] : []), '--end-of-options', from, to];
+  const result = await tryGit(gitDir, args, { maxBytes });
+  const { exitCode, stdout, truncated } = result;
+  if (exitCode !== 0 && !truncated) throw gitFailure(args, result);
+  return { text: stdout.toString('utf8', 0, stdout.lastIndexOf('\n') + 1), truncated };
+}
+
+/** Both ends of a rename count. */
+export const pathsChanged = async (gitDir: string, from: string, to: string): Promise<string[]> =>
+  (await diffEntries(gitDir, from, to)).map(({ after }) => readable(after.path));
+
+export const listFiles = async (gitDir: string, tree: string): Promise<string[]> =>
+  (await listEntries(gitDir, tree)).map(({ path }) => readable(path));
+
+/** Commits by full ref name, for the refs at or below `prefix`. */
+export async function listRefs(gitDir: string, prefix: string): Promise<Map<string, string>> {
+  const lines = await gitLines(gitDir, ['for-each-ref', '--format=%(refname) %(objectname)', '--', prefix]);
+  return new Map(lines.map((line) => line.split(' ') as [string, string]));
+}
+
+/** Changes exactly when a file of `tree` that matches `globs` is added, removed, renamed or edited. */
+export async function digestFiles(gitDir: string, tree: string, globs: readonly string[]): Promise<string> {
+  const matches = pathMatcher(globs);
+  const entries = globs.length === 0 ? [] : await listEntries(gitDir, tree);
+  return sha256(JSON.stringify(entries.filter(({ path }) => matches(readable(path)))));
+}

@@ -1,0 +1,121 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir, rm } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import type { GitIdentity } from '../core/packet.ts';
+import { type GitOptions, git, gitFailure, gitText, tryGit } from './git.ts';
+import { type Entry, setEntries } from './objects.ts';
+import { readable, splitRaw } from './raw-path.ts';
+
+/** `date` is ISO 8601. */
+export type Authorship = { message: string; identity: GitIdentity; date: string };
+
+/** The same arguments always give the same commit. `tree` may also be a commit, whose tree is then meant. */
+export function commitTree(
+  gitDir: string,
+  { tree, parent, message, identity, date }: Authorship & { tree: string; parent: string | null },
+): Promise<string> {
+  const when = `@${Math.floor(Date.parse(date) / 1000)} +0000`;
+  const env = Object.fromEntries(
+    ['AUTHOR', 'COMMITTER'].flatMap((role) => [
+      [`GIT_${role}_NAME`, identity.name],
+      [`GIT_${role}_EMAIL`, identity.email],
+      [`GIT_${role}_DATE`, when],
+    ]),
+  );
+  const args = ['commit-tree', '--no-gpg-sign', ...(parent ? ['-p', parent] : []), `${tree}^{tree}`];
+  return gitText(gitDir, args, { env, input: `${message.trimEnd()}\n` });
+}
+
+/** A commit with no parent that holds exactly `files`. */
+export async function commitFiles(
+  gitDir: string,
+  { files, ...authorship }: Authorship & { files: Record<string, string | Uint8Array> },
+): Promise<string> {
+  const entries = await Promise.all(
+    Object.entries(files).map(async ([path, input]) => ({
+      mode: '100644',
+      id: await gitText(gitDir, ['hash-object', '-w', '--stdin'], { input }),
+      path: Buffer.from(path).toString('latin1'),
+    })),
+  );
+  return commitTree(gitDir, { ...authorship, tree: await editTree(gitDir, null, entries), parent: null });
+}
+
+export async function withScratchFile<T>(gitDir: string, use: (path: string) => Promise<T>): Promise<T> {
+  const path = join(gitDir, `tmp_${randomUUID()}`);
+  try {
+    return await use(path);
+  } finally {
+    await rm(path, { force: true });
+  }
+}
+
+/** `tree`, or an empty one, with `entries` set or removed. */
+export const editTree = (gitDir: string, tree: string | null, entries: readonly Entry[], options?: GitOptions) =>
+  withScratchFile(gitDir, async (index) => {
+    if (tree) await git(gitDir, ['read-tree', tree], { ...options, index });
+    await setEntries(gitDir, entries, { ...options, index });
+    return gitText(gitDir, ['write-tree'], { ...options, index });
+  });
+
+/** Writes the files of a commit, or of one of its folders, into `dir`. False if there is no such folder. */
+export async function exportTree(
+  gitDir: string,
+  commit: string,
+  dir: string,
+  { folder = '', linksAsFiles = false, signal }: { folder?: string; linksAsFiles?: boolean; signal?: AbortSignal } = {},
+): Promise<boolean> {
+  const tree = `${commit}:${folder}`;
+  if (folder !== '' && (await tryGit(gitDir, ['cat-file', '-t', tree])).stdout.toString() !== 'tree\n') return false;
+  await mkdir(dir, { recursive: true });
+  const config = { 'core.symlinks': String(!linksAsFiles), 'core.sparseCheckout': 'false' };
+  await withScratchFile(gitDir, (index) =>
+    git(gitDir, ['read-tree', '--reset', '-u', tree], { index, workTree: resolve(dir), config, signal }),
+  );
+  return true;
+}
+
+/** The objects that `commit` adds to `base`. */
+export const makePack = (gitDir: string, base: string, commit: string, signal?: AbortSignal): Promise<Buffer> =>
+  git(gitDir, ['pack-objects', '--revs', '--stdout', '--quiet'], { input: `${commit}\n^${base}\n`, signal });
+
+/** Refuses a pack with a malformed object, or with a link to an object that is neither in it nor here. */
+export async function importPack(gitDir: string, pack: Uint8Array): Promise<void> {
+  await git(gitDir, ['index-pack', '--stdin', '--strict'], { input: pack });
+}
+
+/** False if the branch exists and is elsewhere. It is then left alone. */
+export async function createBranch(gitDir: string, name: string, commit: string): Promise<boolean> {
+  const args = ['update-ref', `refs/heads/${name}`, commit, ''];
+  const result = await tryGit(gitDir, args);
+  if (result.exitCode === 0) return true;
+  const existing = await tryGit(gitDir, ['rev-parse', '--verify', '--quiet', `refs/heads/${name}`]);
+  if (existing.exitCode !== 0) throw gitFailure(args, result);
+  return existing.stdout.toString().trim() === commit;
+}
+
+export type Reapplied = { ok: true; tree: string } | { ok: false; conflicts: string[] };
+
+const standIn: Authorship = {
+  message: 'Stand-in for a merge',
+  identity: { name: 'Countersign', email: 'countersign@localhost' },
+  date: '2000-01-01T00:00:00Z',
+};
+
+/** Makes the change from `base` to `commit` on `onto`. The three need share no history, and may be trees. */
+export async function reapply(
+  gitDir: string,
+  { base, commit, onto }: { base: string; commit: string; onto: string },
+): Promise<Reapplied> {
+  // Git 2.39 has no `--merge-base`, so both sides get a parent that makes `base` the only choice.
+  const parent = await commitTree(gitDir, { ...standIn, tree: base, parent: null });
+  const sides = await Promise.all([onto, commit].map((tree) => commitTree(gitDir, { ...standIn, tree, parent })));
+  const args = ['merge-tree', '--write-tree', '--name-only', '--no-messages', '-z', ...sides];
+  const result = await tryGit(gitDir, args);
+  const [tree, ...paths] = splitRaw(result.stdout);
+  if (!tree) throw gitFailure(args, result);
+  if (result.exitCode === 0) return { ok: true, tree };
+  // Where a file meets a folder, git names the file after the side that it came from.
+  const sideSuffix = new RegExp(`~(${sides.join('|')})$`);
+  return { ok: false, conflicts: [...new Set(paths.map((path) => readable(path).replace(sideSuffix, '')))] };
+}

@@ -1,0 +1,167 @@
+import { once } from 'node:events';
+import { readdirSync, utimesSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { execa } from 'execa';
+import { expect, onTestFinished, test } from 'vitest';
+import { fetchCommits, fetchRefs, openMirror, tidyMirrors } from '../../src/git/mirror.ts';
+import { pushRef } from '../../src/git/push.ts';
+import { listFiles } from '../../src/git/read.ts';
+import { listRemoteRefs } from '../../src/git/remote.ts';
+import { repo, sh } from './repo.ts';
+
+const token = 'made-up-token';
+const credential = Buffer.from(`x-access-token:${token}`).toString('base64');
+
+/** A repository behind git's own HTTP backend. Set `fault` to answer in its place. */
+async function hosted(files) {
+  const source = repo(files);
+  const host = { requests: 0, sentBytes: 0, fault: undefined };
+  const server = createServer(async (request, response) => {
+    host.requests++;
+    if (request.headers.authorization !== `Basic ${credential}`) return response.writeHead(401).end();
+    const { pathname, search } = new URL(request.url, 'http://localhost');
+    const { stdout } = await execa('git', ['http-backend'], {
+      input: await buffer(request),
+      encoding: 'buffer',
+      stripFinalNewline: false,
+      reject: false,
+      env: {
+        GIT_PROJECT_ROOT: source.root,
+        GIT_HTTP_EXPORT_ALL: '1',
+        REMOTE_USER: 'app',
+        PATH_INFO: pathname,
+        QUERY_STRING: search.slice(1),
+        REQUEST_METHOD: request.method,
+        CONTENT_TYPE: request.headers['content-type'],
+        HTTP_CONTENT_ENCODING: request.headers['content-encoding'],
+        GIT_PROTOCOL: request.headers['git-protocol'],
+      },
+    });
+    const output = Buffer.from(stdout);
+    const split = output.indexOf('\r\n\r\n');
+    const body = output.subarray(split + 4);
+    response.setHeader(
+      'content-type',
+      /Content-Type: (.*)/.exec(output.toString('latin1', 0, split))?.[1] ?? 'text/plain',
+    );
+    host.sentBytes += body.length;
+    return host.fault ? host.fault(response, body) : response.end(body);
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => void server.close().closeAllConnections());
+  const remote = { url: `http://127.0.0.1:${server.address().port}/repo/.git`, token };
+  return { source, host, remote, server, mirror: openMirror(join(source.root, 'data'), 7) };
+}
+
+const bulky = () => ({ big: Buffer.from(crypto.getRandomValues(new Uint8Array(60_000))) });
+
+test('fetches once for concurrent callers, then only what is new, and stores no token', async () => {
+  const { source, host, remote, mirror } = await hosted(bulky());
+  await Promise.all([1, 2, 3].map(() => fetchCommits(mirror, remote, [source.first])));
+  expect(host.sentBytes).toBeLessThan(70_000);
+  Object.assign(host, { sentBytes: 0 });
+  const [second, third] = [source.commit({ b: 'b' }), source.commit({ c: 'c' })];
+  await fetchCommits(mirror, remote, [third]);
+  expect(host.sentBytes).toBeLessThan(3000);
+  Object.assign(host, { requests: 0 });
+  await fetchCommits(mirror, remote, [source.first, second, third]);
+  expect(host.requests).toBe(0);
+  expect(await listFiles(mirror, third)).toEqual(['b', 'big', 'c']);
+  expect(sh(mirror, `grep -rlE '${token}|${credential}' . || true`)).toBe('');
+});
+
+test('recovers from a kill in the middle of a fetch', async () => {
+  const { source, host, remote, mirror } = await hosted(bulky());
+  host.fault = (response, body) => (body.length > 50_000 ? response.write(body.subarray(0, -100)) : response.end(body));
+  const script = `import('${join(import.meta.dirname, '../../dist/git/mirror.js')}').then((m) => m.fetchCommits(...JSON.parse(process.argv[1])))`;
+  const fetching = execa('node', ['-e', script, JSON.stringify([mirror, remote, [source.first]])], {
+    detached: true,
+    reject: false,
+  });
+  const packs = join(mirror, 'objects/pack');
+  await expect.poll(() => readdirSync(packs), { timeout: 20_000 }).toHaveLength(1);
+  process.kill(-fetching.pid, 'SIGKILL');
+  await fetching;
+  const [leftover] = readdirSync(packs);
+  host.fault = undefined;
+  await fetchCommits(mirror, remote, [source.first]);
+  expect(sh(mirror, `git cat-file -s ${source.first}:big`)).toBe('60000');
+  utimesSync(join(packs, leftover), 0, 0);
+  await tidyMirrors(join(source.root, 'data'));
+  expect(readdirSync(packs)).not.toContain(leftover);
+});
+
+test('tidying joins packs and keeps commits that no ref reaches', async () => {
+  const { source, mirror } = await hosted();
+  const commits = source.sh(
+    `for n in $(seq 42); do c=$(git commit-tree -m $n HEAD^{tree}); echo $c; echo $c | git pack-objects -q ${mirror}/objects/pack/pack >/dev/null; done`,
+  );
+  await tidyMirrors(join(source.root, 'data'));
+  expect(readdirSync(join(mirror, 'objects/pack')).length).toBeLessThan(10);
+  expect(sh(mirror, 'git cat-file --batch-check', { input: commits })).not.toContain('missing');
+});
+
+test('tells faults apart', async () => {
+  const { source, host, remote, mirror, server } = await hosted();
+  const kindOf = (changes = {}, commit = source.first) =>
+    fetchCommits(mirror, { ...remote, ...changes }, [commit]).catch((error) => error.kind);
+  expect(await kindOf({ token: 'wrong' })).toBe('auth');
+  expect(await kindOf({}, '1'.repeat(40))).toBe('missing-commit');
+  for (const [status, kind] of [
+    [404, 'not-found'],
+    [403, 'auth'],
+    [429, 'unavailable'],
+    [503, 'unavailable'],
+  ]) {
+    host.fault = (response) => response.writeHead(status).end();
+    expect(await kindOf()).toBe(kind);
+  }
+  host.fault = (response) =>
+    response.writeHead(500, { 'content-type': 'text/plain' }).end(`saw ${token} ${credential}`);
+  await expect(fetchCommits(mirror, remote, [source.first])).rejects.toThrow('saw [token] [token]');
+  host.fault = () => {};
+  expect(await kindOf({ stallSeconds: 1 })).toBe('unavailable');
+  server.close().closeAllConnections();
+  expect(await kindOf()).toBe('unavailable');
+  await expect(pushRef(mirror, remote, { ref: 'refs/heads/x', from: source.first, to: null })).rejects.toMatchObject({
+    kind: 'unavailable',
+  });
+});
+
+test('a cancel does not wait for a silent remote', async () => {
+  const { source, host, remote, mirror } = await hosted();
+  const cancel = new AbortController();
+  host.fault = () => cancel.abort(new Error('cancelled'));
+  await expect(fetchCommits(mirror, remote, [source.first], { signal: cancel.signal })).rejects.toThrow('cancelled');
+});
+
+test('creates, moves and deletes a ref only from the expected value', async () => {
+  const { source, remote, mirror } = await hosted();
+  const [a, b, c] = [source.first, source.commit(), source.commit()];
+  const ref = "refs/heads/fix#1/é'$x";
+  source.sh(`git branch x/refs/heads/main ${a}`);
+  expect([...(await fetchRefs(mirror, remote, ['refs/heads/main']))]).toEqual([['refs/heads/main', c]]);
+  const push = async (from, to) => (await pushRef(mirror, remote, { ref, from, to })).reason ?? 'ok';
+  expect([await push(null, a), await push(null, a), await push(null, b)]).toEqual(['ok', 'ok', 'stale']);
+  expect([await push(c, b), await push(a, b), await push(a, null)]).toEqual(['stale', 'ok', 'stale']);
+  expect([...(await listRemoteRefs(mirror, remote, ['refs/heads/fix#1/*']))]).toEqual([[ref, b]]);
+  expect([await push(b, null), await push(b, c)]).toEqual(['ok', 'stale']);
+});
+
+test.each([
+  ['error: GH006: Protected branch update failed for refs/heads/x.', 'protected-branch'],
+  ['error: GH013: Repository rule violations found for refs/heads/x.', 'ruleset'],
+  [
+    'refusing to allow a GitHub App to create or update workflow ci.yml without workflows permission',
+    'workflows-permission',
+  ],
+  ['Permission to owner/fork.git denied to countersign[bot].', 'forbidden'],
+  ['Not on a Friday.', 'other'],
+])('names a refusal and keeps its words: %s', async (words, reason) => {
+  const { source, remote } = await hosted();
+  writeFileSync(join(source.gitDir, 'hooks/pre-receive'), `#!/bin/sh\necho '${words}'; exit 1\n`, { mode: 0o755 });
+  const result = await pushRef(source.gitDir, remote, { ref: 'refs/heads/x', from: null, to: source.first });
+  expect(result).toEqual({ ok: false, reason, message: expect.stringContaining(words) });
+});
