@@ -1,6 +1,7 @@
 import { intentOf } from '../core/gate/action.ts';
 import { canonicalJson } from '../core/json.ts';
 import { KiB } from '../core/limits.ts';
+import { attestationRef } from '../core/names.ts';
 import { headBytes } from '../core/text.ts';
 import type { Ending } from '../core/unit/events.ts';
 import { isFinal } from '../core/unit/state.ts';
@@ -8,7 +9,7 @@ import type { UnitView } from '../core/unit/view.ts';
 import { defuse } from './defuse.ts';
 import { evidenceSections, type Finding, gravestFirst } from './evidence.ts';
 import { cost, dollars, duration, effort, pullRequestUrl, tokens } from './format.ts';
-import { bullets, dotted, folded, link, paragraphs, section } from './markup.ts';
+import { bullets, dotted, fence, folded, link, paragraphs, section } from './markup.ts';
 import { howToSign, subjectSection } from './signing.ts';
 import { isWorking, needsSignature, sandboxWarning, storyOf } from './story.ts';
 import { code, login, prose, words } from './text.ts';
@@ -73,7 +74,7 @@ export function renderCheck(view: UnitView, place: Place): CheckRendering {
     status: 'completed',
     conclusion: signing ? 'action_required' : unit.state === 'landed' ? 'success' : 'neutral',
     title: titleOf(title),
-    summary: assemble(view, top, [...evidenceSections(view), wholeTask(view)]),
+    summary: assemble(view, top, [...evidenceSections(view), audit(view), wholeTask(view)]),
     buttons: buttonsFor(view),
     annotations: annotate(findings ?? []),
   };
@@ -104,6 +105,15 @@ export function request({ unit, packet }: UnitView, maxBytes = taskBytes): strin
   const feedback = packet.previous?.reason === 'revise' && prose(packet.previous.feedback, maxBytes);
   const asked = `${login(unit.requester.login)} ${link('asked', unit.trigger.url)} for ${code(unit.profile)}`;
   return paragraphs(`${asked}${task ? ':' : '.'}`, task, feedback && 'The feedback for this revision:', feedback);
+}
+
+function audit({ unit: { state, candidate } }: UnitView): string {
+  if (state !== 'landed' || !candidate) return '';
+  const steps = [
+    `git fetch origin '${attestationRef('*')}:${attestationRef('*')}'`,
+    `countersign verify ${candidate.commit} --allowed-signers <file>`,
+  ];
+  return section('Attestation', 'To verify this landing in a clone:', fence(steps.join('\n'), 'sh'));
 }
 
 function wholeTask({ packet }: UnitView): string {

@@ -11,12 +11,15 @@ export const visible = (text: string): string => text.toWellFormed().replaceAll(
 export const uncoloured = (text: string): string => text.replace(/\u001B\[[\d;?]{0,40}[A-Za-z]/g, '');
 
 /**
- * Puts a dot into whatever a program or a hurried person could take for the App's own: a command, a statement or a
- * hidden marker. Long runs of backticks get one too, since GitHub's parser stops counting them.
+ * Puts a dot into whatever a program or a hurried person could take for the App's own statement or hidden marker.
+ * Long runs of backticks get one too, since GitHub's parser stops counting them.
  */
-export const defuse = (text: string): string =>
+export const defuseWithinLine = (text: string): string =>
   visible(text)
-    .replace(/^([^\S\n]*)(printf[^\S\n]+%s[^\S\n]+'|\/agent)/gim, '$1·$2')
     .replace(/(countersign\.approval)(?=\.)/gi, '$1·')
     .replace(/(<!--\s*)(countersign)/gi, '$1·$2')
     .replace(/`{16}(?=`)/g, '$&·');
+
+/** For text that starts lines, where a command counts too. */
+export const defuse = (text: string): string =>
+  defuseWithinLine(text).replace(/^((?:[^\S\n]|`)*)(printf[^\S\n]+%s[^\S\n]+'|\/agent)/gim, '$1·$2');

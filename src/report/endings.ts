@@ -74,7 +74,10 @@ export function shortfallStory(view: UnitView, manifest: Manifest, outcome: Shor
             `${listed(inherited)} also ${inherited.length > 1 ? 'fail' : 'fails'} without this change.`,
           'The pull request is untouched.',
         );
-  return { title, lead, next: paragraphs(failure?.remedy && words(failure.remedy, 1000), remedyFor(view, outcome)) };
+  const own = words(failure?.remedy ?? '', 1000);
+  // The runner knows the very cause. Only the ways to go on from a kept tree are worth adding to its remedy.
+  const general = own && view.unit.state !== 'unverified' ? `To try again, ${retry(view)}.` : remedyFor(view, outcome);
+  return { title, lead, next: sentences(own, general) };
 }
 
 const refusals: Record<PushRefusal['kind'], { why: string; cure: string }> = {

@@ -1,13 +1,13 @@
-import { defuse } from './defuse.ts';
+import { defuse, defuseWithinLine } from './defuse.ts';
 
 const longestRun = (text: string): number =>
   (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 0);
 
-const oneLine = (text: string): string => defuse(text.replace(/\r?\n|\t/g, ' '));
+const oneLine = (text: string): string => text.replace(/\r?\n|\t/g, ' ');
 
 /** One line of text that Markdown reads as nothing but its characters, wherever in a line it stands. */
 export const escaped = (text: string): string =>
-  oneLine(text)
+  defuse(oneLine(text))
     .replace(/[\\`*[\]<>|~]|&(?=#?\w+;)|(?<![A-Za-z\d])_|_(?![A-Za-z\d])/g, '\\$&')
     // A bare address would become a link that swallows the backslash or backtick after it.
     .replace(/:(?=\/\/)|(?<=www)\./gi, '\\$&')
@@ -18,7 +18,7 @@ export const escaped = (text: string): string =>
     .replaceAll('$', '<span>$$</span>');
 
 export function span(text: string): string {
-  const content = oneLine(text).trim() || ' ';
+  const content = defuseWithinLine(oneLine(text)).trim() || ' ';
   const ticks = '`'.repeat(longestRun(content) + 1);
   const pad = content.includes('`') ? ' ' : '';
   return `${ticks}${pad}${content}${pad}${ticks}`;

@@ -32,7 +32,9 @@ export async function changeCard({ unit, patch }: UnitView): Promise<Html | ''> 
   if (patch === '') return card('change', 'Change', html`<p class="soft">The patch is no longer kept.</p>`);
   const diff2html = await import('diff2html');
   const shown = headBytes(patch, diffBytes);
-  const options = { drawFileList: false, diffMaxChanges: 3000, maxLineLengthHighlight: 300 };
+  // Pairing similar lines takes quadratic time, so only a small patch gets it.
+  const matching = shown.length < 16 * KiB ? 'lines' : 'none';
+  const options = { drawFileList: false, diffMaxChanges: 3000, maxLineLengthHighlight: 300, matching } as const;
   const files = diff2html.parse(visible(shown), options);
   // diff2html leaves out a change of mode, which can make a file a program or a link.
   const modes = files.flatMap(({ newName, oldMode, newMode, newFileMode }) => {
@@ -64,11 +66,15 @@ export function checksCard(view: UnitView): Html | '' {
 
 const mostEvents = 500;
 
-export function timelineCard(entries: readonly Entry<UnitEvent>[]): Html {
+export function timelineCard({ unit }: UnitView, entries: readonly Entry<UnitEvent>[]): Html {
   const lines = entries.flatMap(({ at, event }) => {
     const text = describeEvent(event);
     return text ? [{ text, time: new Date(at).toISOString() }] : [];
   });
+  // A receipt does not say what it is for, so no single event describes this.
+  const landedAt = unit.state === 'landed' && unit.endedAt;
+  if (landedAt) lines.push({ text: 'Landed', time: new Date(landedAt).toISOString() });
+  lines.sort((a, b) => a.time.localeCompare(b.time));
   const rows = lines.slice(-mostEvents).map(({ text, time }, index, all) => {
     const sameDay = all[index - 1]?.time.slice(0, 10) === time.slice(0, 10);
     const label = sameDay ? time.slice(11, 19) : `${time.slice(0, 19).replace('T', ' ')} UTC`;

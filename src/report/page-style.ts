@@ -89,6 +89,7 @@ ins { background: var(--added-word); } del { background: var(--removed-word); }
 @media (max-width: 56rem) {
   body { padding-inline: .75rem; }
   .columns { grid-template-columns: minmax(0, 1fr); }
+  nav strong { flex-basis: 100%; }
   .facts { column-gap: 1.5rem; }
   section { padding: .85rem; }
   .d2h-code-linenumber { width: 5ch; }

@@ -114,7 +114,7 @@ export async function renderPage(content: PageContent): Promise<string> {
         ${[...said, actionsSection(view)].map(sectionCard)}
         ${transcriptCard(content)}
       </main>
-      <aside>${signaturesCard(view)}${timelineCard(entries)}</aside>
+      <aside>${signaturesCard(view)}${timelineCard(view, entries)}</aside>
     </div>`;
   return await shell(
     `${title} · ${repository.name} #${unit.pr}`,

@@ -72,7 +72,7 @@ function candidateSentence(view: UnitView): string {
   const { candidate, manifest } = view.unit;
   if (!candidate || !manifest?.change) return '';
   const checks = listed(manifest.checks.map(({ name }) => code(name)));
-  return `${commitLink(view, candidate.commit)} changes ${stat(manifest.change)} and passed ${checks}.`;
+  return `${commitLink(view, candidate.commit)} changes ${stat(manifest.change)} and passed the ${manifest.checks.length > 1 ? 'checks' : 'check'} ${checks}.`;
 }
 
 function offered(view: UnitView): Story {
@@ -91,8 +91,7 @@ function offered(view: UnitView): Story {
     lead: sentences(
       candidateSentence(view),
       `It lands on ${code(view.headRef)} once it is approved.`,
-      signers.length > 0 &&
-        `**The patch is identical to one that** ${listed(signers.map(login))} **already approved.**`,
+      signers.length > 0 && `The patch is **identical** to one that ${listed(signers.map(login))} already approved.`,
       doubts.length > 0 && `**Critics left ${plural(doubts.length, 'finding')} to weigh.**`,
       failing.length > 0 && `**The repository's CI failed:** ${listed(failing, 'and', 3)}.`,
     ),
@@ -158,7 +157,7 @@ function stale(view: UnitView): Story {
     lead: why,
     next: fork
       ? `A fork's new code runs only when someone asks. Look at what was pushed, then comment ${refresh}. That re-applies the change, ${effect}.`
-      : `Nothing for now. Once pushes settle, the App re-applies the change by itself, ${effect}. To do that at once, comment ${refresh}.`,
+      : `Nothing for now. ${staleBecause === 'policy' ? 'In a moment' : 'Once pushes settle'}, the App re-applies the change by itself, ${effect}. To do that at once, comment ${refresh}.`,
   };
 }
 

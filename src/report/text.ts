@@ -30,7 +30,7 @@ function wholeLines(part: string, keep: 'head' | 'tail'): string {
 const inlineWith = (markup: (text: string) => string, text: string, maxBytes: number): string =>
   fit(uncoloured(text).trim(), maxBytes, 'head', (part, cut) => markup(cut ? `${part.trimEnd()}…` : part));
 
-/** Inline code on one line. Not for table cells. */
+/** Inline code for the middle of a sentence, where a command in it is only a quotation. Not for table cells. */
 export const code = (text: string, maxBytes = 200): string => inlineWith(span, text, maxBytes);
 
 const escapedAroundCode = (text: string): string =>

@@ -35,7 +35,7 @@ async function visit(served, options = desk) {
   return { page, url, ...seen };
 }
 
-/** With SCREENSHOTS set to a folder, keeps a picture to look at. docs/unit-page.png is `landed-light`. */
+/** With SCREENSHOTS set to a folder, keeps a picture to look at. docs/unit-page.png is the top of `landed-light`. */
 const keep = (page, name) =>
   process.env.SCREENSHOTS && page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png`, fullPage: true });
 

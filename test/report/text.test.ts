@@ -32,7 +32,7 @@ const foreign = fc.array(fc.constantFrom(...pieces), { maxLength: 24, size: 'max
 const limit = fc.constantFrom(60, 200, 5000);
 
 const renderers = {
-  code: (text, maxBytes) => code(text, maxBytes),
+  code: (text, maxBytes) => `See ${code(text, maxBytes - 4)}`,
   words: (text, maxBytes) => words(text, maxBytes),
   block: (text, maxBytes) => block(text, { maxBytes }),
   tail: (text, maxBytes) => block(text, { maxBytes, keep: 'tail' }),
