@@ -65,8 +65,8 @@ export function tally({ unit, packet, owedOwners }: UnitView): string {
     .join('\n');
 }
 
-export const approveCommand = (view: UnitView): string =>
-  block(`countersign approve ${pullRequestUrl(view)} ${view.unit.id}`, { language: 'sh' });
+export const approveCommand = (view: UnitView, options = ''): string =>
+  block(`countersign approve ${pullRequestUrl(view)} ${view.unit.id} ${options}`, { language: 'sh' });
 
 /** The comment that approves with no key, where the policy allows that. */
 export function unsignedApproval({ unit }: UnitView): string {
@@ -118,15 +118,17 @@ export function howToSign(view: UnitView): string {
     : 'an SSH signing key on your GitHub account';
   const terms = `${tally(view)}\n- Valid until ${moment(first.expires)}. After that, a fresh statement appears here.`;
   if (first.action === 'resolve') {
-    const choices = unit.statements.flatMap((statement) =>
-      statement.action === 'resolve'
-        ? [
-            `${decisions[statement.decision]}, run this, then comment ${command(view, 'resolve', statement.decision)} with its output below:`,
-            toSign(statement),
-          ]
-        : [],
+    const choices = unit.statements.filter((statement) => statement.action === 'resolve');
+    return paragraphs(
+      'Find out who changed it, then sign one decision.',
+      ...choices.flatMap(({ decision }) => [`${decisions[decision]}:`, approveCommand(view, `--decision ${decision}`)]),
+      terms,
+      `To sign by hand, run one of these with ${key}.`,
+      ...choices.flatMap((choice) => [
+        `Post its output below ${command(view, 'resolve', choice.decision)}:`,
+        toSign(choice),
+      ]),
     );
-    return paragraphs(`Find out who changed it, then sign one decision with ${key}.`, ...choices, terms);
   }
   const unsigned = unsignedApproval(view);
   return paragraphs(

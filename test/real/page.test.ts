@@ -4,7 +4,7 @@ import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { listen } from '../../src/server/http.ts';
 import { conversation, site } from '../report/page-site.ts';
-import { governed } from '../report/scenes.ts';
+import { governed, progress } from '../report/scenes.ts';
 import { change, checkResult, history } from '../support/history.ts';
 
 let browser;
@@ -18,7 +18,7 @@ beforeAll(async () => {
 afterAll(() => browser?.close());
 
 const phone = { viewport: { width: 360, height: 740 } };
-const desk = { viewport: { width: 1180, height: 800 } };
+const desk = { viewport: { width: 1180, height: 926 } };
 
 async function visit(served, options = desk) {
   const server = await listen({ host: '127.0.0.1', port: 0 }, getRequestListener(served.app.fetch));
@@ -35,9 +35,10 @@ async function visit(served, options = desk) {
   return { page, url, ...seen };
 }
 
-/** With SCREENSHOTS set to a folder, keeps a picture to look at. docs/unit-page.png is the top of `landed-light`. */
+/** With SCREENSHOTS set to a folder, keeps a picture to look at. docs/unit-page.png is `landed-light`. */
 const keep = (page, name) =>
-  process.env.SCREENSHOTS && page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png`, fullPage: true });
+  process.env.SCREENSHOTS &&
+  page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png`, fullPage: name.endsWith('phone') });
 
 const sidewaysOverflow = (page) => page.evaluate(() => document.documentElement.scrollWidth - window.innerWidth);
 
@@ -89,13 +90,6 @@ test.each([
 });
 
 test('the live transcript follows the agent with scripts off, keeps its newest line in sight, and can be paused', async () => {
-  const progress = {
-    phase: 'work',
-    activity: '',
-    usage: { inputTokens: 900, outputTokens: 40, costUsd: 0.02 },
-    elapsedMs: 41_000,
-    reconnecting: false,
-  };
   const served = site(history().start(), { fields: { progress }, activity: ['Read src/cart.js'] });
   const { page } = await visit(served, { ...desk, javaScriptEnabled: false });
   served.state.activity = [...Array.from({ length: 80 }, (_, index) => `Read src/${index}.js`), 'Bash npm test'];

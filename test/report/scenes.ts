@@ -67,7 +67,7 @@ export const conflicted = () =>
     .conflict({ commit: commitId('other') })
     .issue();
 
-const progress = {
+export const progress = {
   phase: 'work',
   activity: 'Bash: npm test',
   usage: { inputTokens: 21_000, outputTokens: 800, costUsd: 0.08 },
