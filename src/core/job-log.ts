@@ -1,8 +1,8 @@
+import { unseen } from './comment/visible.ts';
 import { headBytes, tailBytes } from './text.ts';
 
 const timestamp = /^\uFEFF?\d{4}-\d\d-\d\dT[\d:.]+Z ?/;
 const colour = /\p{Cc}\[[0-9;?]*[A-Za-z]/gu;
-const unprintable = /[^\P{Cc}\t]|\p{Default_Ignorable_Code_Point}/gu;
 const trouble = /\b(errors?|fail(ed|ure|ing|s)?|not ok|panic(ked)?|exception|traceback|fatal)\b|[a-z]Error\b|[✕✗✘×]/i;
 const lineBytes = 1000;
 
@@ -28,7 +28,7 @@ function failedSteps(lines: string[]): string[] {
  */
 export function tellingPart(log: string, maxBytes: number): string {
   const clean = (line: string) =>
-    headBytes(line.replace(timestamp, '').replace(colour, '').replace(unprintable, ''), lineBytes);
+    headBytes(line.replace(timestamp, '').replace(colour, '').replace(unseen, ''), lineBytes);
   const lines = failedSteps(log.trimEnd().split('\n').map(clean));
   const whole = lines.join('\n');
   if (Buffer.byteLength(whole) <= maxBytes) return whole;

@@ -1,3 +1,5 @@
+import { MiB } from '../core/limits.ts';
+import { Tail } from '../process/tail.ts';
 import { type CheckRun, listCheckRuns } from './checks.ts';
 import { at, type Client, fullPages } from './client.ts';
 import { classify } from './errors.ts';
@@ -64,22 +66,15 @@ export async function listCiResults(client: Client, repo: string, sha: string, a
   return (await Promise.all([listOtherCheckRuns(client, repo, sha, appId), listStatuses(client, repo, sha)])).flat();
 }
 
-const logTailBytes = 2 * 1024 * 1024;
-
-/** The end of a job's log. A log can run to gigabytes, so no more than that is ever held. */
+/** The end of a job's log, which can run to gigabytes. */
 export async function readJobLog(client: Client, repo: string, jobId: number): Promise<string> {
   const request = { parseSuccessResponseBody: false };
   const { data } = await client.rest.actions.downloadJobLogsForWorkflowRun({ ...at(repo), job_id: jobId, request });
-  const chunks: Uint8Array[] = [];
-  let held = 0;
+  const tail = new Tail(MiB);
   try {
-    for await (const chunk of data as AsyncIterable<Uint8Array>) {
-      chunks.push(chunk);
-      held += chunk.length;
-      while (held - (chunks[0]?.length ?? 0) >= logTailBytes) held -= chunks.shift()?.length ?? 0;
-    }
+    for await (const chunk of data as AsyncIterable<Uint8Array>) tail.push(Buffer.from(chunk));
   } catch (error) {
     throw classify(error, "the request for a job's log", 0);
   }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  return tail.toString();
 }

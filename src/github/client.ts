@@ -31,7 +31,7 @@ export function createClient(credential: Credential, options: ClientOptions): Cl
       const retryAfterMs = limitedUntil - now();
       if (retryAfterMs > 0)
         throw new GitHubError('rate-limited', `A rate limit holds back ${route}.`, { retryAfterMs });
-      endpoint.headers.authorization = `Bearer ${token}`;
+      if (token) endpoint.headers.authorization = `Bearer ${token}`;
       endpoint.request = { ...endpoint.request, signal: AbortSignal.timeout(requestTimeoutMs) };
       if (endpoint.method !== 'GET' && !isQuery) credential.onWrite?.();
       try {

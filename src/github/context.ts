@@ -4,6 +4,7 @@ import type { Context, Remark, Thread } from '../core/context.ts';
 import { tellingPart } from '../core/job-log.ts';
 import { KiB } from '../core/limits.ts';
 import { headBytes, plural, tailBytes } from '../core/text.ts';
+import type { Trigger } from '../core/unit/events.ts';
 import { type CiResult, listOtherCheckRuns, listStatuses, readJobLog } from './ci.ts';
 import type { Client } from './client.ts';
 import { type Author, type Comment, type ReviewThread, readConversation, type Written } from './conversation.ts';
@@ -16,9 +17,9 @@ export type ContextRequest = {
   head: string;
   /** When the trigger was made, as an ISO time. What came later is left out. */
   at: string;
-  /** For an inline trigger, the first comment of its thread. */
-  thread: number | null;
-  app: { id: number; slug: string };
+  trigger: Pick<Trigger, 'kind' | 'id' | 'thread'>;
+  appId: number;
+  botLogin: string;
 };
 
 const mostLogs = 10;
@@ -43,19 +44,24 @@ async function writersAmong(client: Client, repo: string, texts: Written[]): Pro
   return new Set(people.filter((_login, index) => roles[index]));
 }
 
-async function gatherTalk(client: Client, repo: string, { number, at, thread, app }: ContextRequest) {
+async function gatherTalk(client: Client, repo: string, { number, at, trigger, botLogin }: ContextRequest) {
   const all = await readConversation(client, repo, number);
   const sinceTrigger = (time: string) => Date.parse(time) - Date.parse(at);
   const counts = ({ createdAt, isMinimized, author }: Comment) =>
-    sinceTrigger(createdAt) <= 0 && !isMinimized && nameOf(author) !== `${app.slug}[bot]`;
+    sinceTrigger(createdAt) <= 0 && !isMinimized && nameOf(author) !== botLogin;
 
   const reviews = all.reviews.flatMap((review) =>
     review.submittedAt && review.state !== 'DISMISSED' ? { ...review, createdAt: review.submittedAt } : [],
   );
-  const discussion = [...all.comments, ...reviews]
+  // The trigger's own text is in the packet already, as the task.
+  const butTrigger = (kind: string, texts: Comment[]) =>
+    texts.filter(({ fullDatabaseId }) => trigger.kind !== kind || trigger.id !== fullDatabaseId);
+  const discussion = [...butTrigger('comment', all.comments), ...butTrigger('review', reviews)]
     .filter((one) => counts(one) && one.body !== '')
     .sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt));
-  const focus = all.threads.find(({ comments }) => comments.some(({ fullDatabaseId: id }) => id === String(thread)));
+  const focus = all.threads.find(({ comments }) =>
+    comments.some(({ fullDatabaseId: id }) => id === String(trigger.thread)),
+  );
   const open = all.threads.filter((one) => one !== focus && !one.isResolved);
   // Where the App began a thread, what it said is the subject: "fix this" under a finding means nothing without it.
   const saidIn = ({ comments }: ReviewThread) =>
@@ -91,7 +97,7 @@ async function gatherTalk(client: Client, repo: string, { number, at, thread, ap
   };
 }
 
-async function gatherFailures(client: Client, repo: string, { head, at, app }: ContextRequest) {
+async function gatherFailures(client: Client, repo: string, { head, at, appId }: ContextRequest) {
   const omitted = new Set<string>();
   const unlessDenied = <Value>(reading: Promise<Value>, otherwise: Value, what: string, permission: string) =>
     reading.catch((error: unknown) => {
@@ -102,7 +108,7 @@ async function gatherFailures(client: Client, repo: string, { head, at, app }: C
       return otherwise;
     });
   const results = await Promise.all([
-    unlessDenied(listOtherCheckRuns(client, repo, head, app.id), [], 'Check runs', 'Checks'),
+    unlessDenied(listOtherCheckRuns(client, repo, head, appId), [], 'Check runs', 'Checks'),
     unlessDenied(listStatuses(client, repo, head), [], 'Commit statuses', 'Commit statuses'),
   ]);
   const failed = results

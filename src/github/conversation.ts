@@ -5,9 +5,9 @@ export type Author = { __typename: string; login: string } | null;
 
 export type Written = { body: string; createdAt: string; author: Author; lastEditedAt: string | null; editor: Author };
 
-export type Comment = Written & { isMinimized: boolean };
+export type Comment = Written & { fullDatabaseId: string; isMinimized: boolean };
 export type Review = Comment & { state: string; submittedAt: string | null };
-export type LineComment = Comment & { fullDatabaseId: string; diffHunk: string };
+export type LineComment = Comment & { diffHunk: string };
 
 type Page<Node> = { nodes: (Node | null)[]; pageInfo: { hasNextPage: boolean; endCursor: string | null } };
 
@@ -34,8 +34,9 @@ export type Conversation = {
 };
 
 const written = 'body createdAt lastEditedAt author { __typename login } editor { __typename login }';
+const comment = `${written} fullDatabaseId isMinimized`;
 const page = (fields: string) => `{ nodes { ${fields} } pageInfo { hasNextPage endCursor } }`;
-const lineComments = page(`${written} isMinimized fullDatabaseId diffHunk`);
+const lineComments = page(`${comment} diffHunk`);
 
 export const queries = {
   conversation: `query Conversation(
@@ -48,8 +49,8 @@ export const queries = {
         timelineItems(last: 100, itemTypes: [RENAMED_TITLE_EVENT]) {
           nodes { ... on RenamedTitleEvent { createdAt previousTitle } }
         }
-        comments(first: 100, after: $comments) @include(if: $withComments) ${page(`${written} isMinimized`)}
-        reviews(first: 100, after: $reviews) @include(if: $withReviews) ${page(`${written} isMinimized state submittedAt`)}
+        comments(first: 100, after: $comments) @include(if: $withComments) ${page(comment)}
+        reviews(first: 100, after: $reviews) @include(if: $withReviews) ${page(`${comment} state submittedAt`)}
         reviewThreads(first: 100, after: $threads) @include(if: $withThreads)
           ${page(`id isResolved path line startLine comments(first: 100) ${lineComments}`)}
       }

@@ -9,9 +9,16 @@ import { numbered, scene } from './scene.ts';
 const line20 = { path: 'a.txt', line: 20 };
 
 /** Marks the trigger's time. The function that it returns gathers the context as of then. */
-function trigger({ client, name, pr, clock, github }, thread = null) {
+function trigger({ client, name, pr, clock }, { kind = 'button', id = 0, thread = null } = {}) {
   clock.ms += 1000;
-  const request = { number: 1, head: pr.head(), at: new Date(clock.ms).toISOString(), thread, app: github.app };
+  const request = {
+    number: 1,
+    head: pr.head(),
+    at: new Date(clock.ms).toISOString(),
+    trigger: { kind, id: String(id), thread },
+    appId: 1,
+    botLogin: 'countersign[bot]',
+  };
   clock.ms += 1000;
   return async () => Context.parse({ ...(await gatherContext(client, name, request)), diff: '' });
 }
@@ -34,7 +41,7 @@ test('only what writers wrote and could see before the trigger is trusted', asyn
   await pr.review('maintainer', 'a review');
   await (await pr.review('maintainer', 'withdrawn', { state: 'changes_requested' })).dismiss();
   github.user('leaver', { deleted: true });
-  const gather = trigger(stage);
+  const gather = trigger(stage, await pr.comment('author', '/agent fix'));
   await later.edit('swapped');
   await pr.comment('maintainer', 'too late');
   pr.edit({ title: 'Swapped', body: 'Swapped.' });
@@ -62,7 +69,7 @@ test("unresolved threads and the command's own thread carry their lines", async 
   await finding.reply('author', '/agent fix this');
   await createComment(client, name, 1, { body: 'status', thread: finding.id });
   finding.resolve();
-  const { threads, focus } = await trigger(stage, finding.id)();
+  const { threads, focus } = await trigger(stage, finding)();
   expect(threads).toMatchObject([
     { ...line20, startLine: 18, hunk: expect.stringMatching(/\+twenty$/), remarks: [{ text: 'open' }] },
   ]);
