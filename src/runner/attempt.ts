@@ -1,16 +1,85 @@
-import type { Artifact, Progress } from '../core/manifest.ts';
-import type { Purse } from '../core/usage.ts';
+import { createReadStream } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { createGzip } from 'node:zlib';
+import type { Manifest } from '../core/manifest.ts';
+import type { FrozenPacket } from '../core/packet.ts';
+import { changesFiles } from '../core/policy/schema.ts';
+import { findSecrets } from '../git/secrets.ts';
+import { SandboxUnavailable } from '../sandbox/request.ts';
+import { prepareAgent } from './agent-turn.ts';
+import { type AttemptHost, type Bench, type Ending, Halt, openBench } from './bench.ts';
+import { report } from './read-only.ts';
+import type { RunnerSettings } from './settings.ts';
+import { refresh, work } from './work.ts';
 
-/** What an attempt needs from its caller. */
-export type AttemptHost = {
-  attempt: number;
-  generation: number;
-  /** A trusted git directory that holds every commit the packet names. It is only read. */
-  source: string;
-  /** Ends the attempt with the outcome `cancelled`. */
-  signal: AbortSignal;
-  purse: Purse;
-  save(bytes: Uint8Array): Promise<Artifact>;
-  load(artifact: Artifact): Promise<Uint8Array>;
-  progress(progress: Progress): void;
-};
+export type { AttemptHost, RunnerSettings };
+
+/** Packet in, manifest out. A fault of the unit is an outcome; only a fault of the host throws. */
+export async function runAttempt(frozen: FrozenPacket, settings: RunnerSettings, host: AttemptHost): Promise<Manifest> {
+  const startedAt = performance.now();
+  const bench = await openBench(frozen, settings, host);
+  try {
+    const ending = await perform(bench).catch((error) => endingOf(error, host));
+    await settle(bench, host.signal.aborted ? cancelled : ending);
+    const { outcome, failure } = host.signal.aborted ? cancelled : ending;
+    return {
+      version: 1,
+      unit: frozen.packet.unit,
+      packet: frozen.digest,
+      policy: frozen.packet.policy.digest,
+      attempt: host.attempt,
+      outcome,
+      failure,
+      ...bench.draft,
+      usage: bench.agents.usage(),
+      durationMs: Math.round(performance.now() - startedAt),
+      sandboxed: settings.sandbox.isolated,
+    };
+  } finally {
+    await bench.close();
+    // Nobody need wait for this. What it fails to remove counts as abandoned, and is removed later.
+    const removed = bench.folder.remove().catch(() => {});
+    if (host.signal.aborted) await removed;
+  }
+}
+
+const cancelled: Ending = { outcome: 'cancelled', failure: { cause: 'The attempt was cancelled.', output: '' } };
+
+async function perform(bench: Bench): Promise<Ending> {
+  const { packet, rules, settings } = bench;
+  if (packet.previous?.reason === 'refresh') return refresh(bench);
+  // Before anything is spent: a critic with no key would otherwise be found only after the work.
+  for (const profile of [rules.profile, ...Object.values(rules.critics)]) {
+    const prepared = prepareAgent(settings.agents, profile);
+    if ('cause' in prepared) throw new Halt({ outcome: 'agent-failed', output: '', ...prepared });
+  }
+  return changesFiles(rules.profile) ? work(bench) : report(bench);
+}
+
+function endingOf(error: unknown, { signal }: AttemptHost): Ending {
+  if (signal.aborted) return cancelled;
+  if (error instanceof Halt) return error.ending;
+  if (!(error instanceof SandboxUnavailable)) throw error;
+  return { outcome: 'setup-failed', failure: { cause: error.message, output: '', remedy: error.remedy } };
+}
+
+/** Completes the draft, and takes out what an attempt that ended this way may not hand back. */
+async function settle({ draft, agents, host, note }: Bench, { outcome }: Ending): Promise<void> {
+  agents.notes().forEach(note);
+  const unsafe = outcome === 'unsafe-change';
+  if (unsafe || outcome === 'cancelled') Object.assign(draft, { change: null, checks: [], critics: [], session: null });
+  // An agent that wrote a secret has usually said it too.
+  const holdsSecret = async (text: string) => (await findSecrets('text', text)).length > 0;
+  if (unsafe && (await holdsSecret(draft.lastMessage))) draft.lastMessage = '';
+  if (unsafe && draft.plan && (await holdsSecret(draft.plan))) draft.plan = null;
+  const transcript = agents.transcript();
+  // A cancelled attempt may have lost its right to store anything.
+  if (!transcript || outcome === 'cancelled') return;
+  if (unsafe && (await holdsSecret((await readFile(transcript.path, 'utf8')).replace(/\\+[nrt"]/g, '\n')))) {
+    note('The transcript was not kept, because it holds what looks like a secret.');
+  } else {
+    draft.transcript = await host.save(await pipeline(createReadStream(transcript.path), createGzip(), buffer));
+  }
+}

@@ -1,4 +1,4 @@
-import { lchownSync, realpathSync, statSync } from 'node:fs';
+import { chmodSync, lchownSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { MiB } from '../core/limits.ts';
 import { start } from '../process/start.ts';
@@ -129,6 +129,7 @@ class Stage {
   reachTogether(first: string, second: string): string[] {
     let common = dirname(first);
     while (!contains(common, second)) common = dirname(common);
+    if (sandboxOwner) for (const path of [first, second]) openUpTo(common, dirname(path));
     const staged = this.reach(common);
     return [first, second].map((path) => join(staged, relative(common, path)));
   }
@@ -142,6 +143,12 @@ class Stage {
     // A parent's death signals its child only if it may kill that child, a right that bubblewrap gives up and sh keeps.
     return [...outer, '--cap-add', 'ALL', '/bin/sh', '-c', '"$@"; exit', 'sh', ...drop];
   }
+}
+
+/** Lets the sandbox's user walk from `top` down to `folder`, whatever the umask was when they were made. */
+function openUpTo(top: string, folder: string): void {
+  chmodSync(folder, statSync(folder).mode | 0o001);
+  if (folder !== top) openUpTo(top, dirname(folder));
 }
 
 const isOpen = (folder: string): boolean =>

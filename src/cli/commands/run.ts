@@ -1,0 +1,84 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import type { Command } from 'commander';
+import { UsageError, WorkError } from '../../core/errors.ts';
+import type { Manifest, Progress } from '../../core/manifest.ts';
+import { messageOf } from '../../core/text.ts';
+import { findRepository, hasUncommittedEdits } from '../../git/repository.ts';
+import { createBranch, importPack } from '../../git/write.ts';
+import { prepareAgent } from '../../runner/agent-turn.ts';
+import { type AttemptHost, runAttempt } from '../../runner/attempt.ts';
+import { removeAbandonedAttempts } from '../../runner/folder.ts';
+import { localHost, localPacket } from '../../runner/local.ts';
+import { probeSandbox } from '../../sandbox/probe.ts';
+import { describeResult, type Kept } from '../run/result.ts';
+import { localRules } from '../run/rules.ts';
+import { runnerSettings } from '../settings/runner.ts';
+import { printable } from '../terminal.ts';
+
+export function define(command: Command): void {
+  command
+    .argument('<profile>', 'a profile in .github/countersign.yml')
+    .argument('[task...]', 'what to do')
+    .option('--json', 'print the result as JSON')
+    .action(run);
+}
+
+async function run(profile: string, words: string[], { json }: { json?: boolean }): Promise<void> {
+  const settings = runnerSettings();
+  const repository = await findRepository(process.cwd());
+  const rules = localRules(repository.root, profile);
+  const frozen = await localPacket(repository, { rules, task: words.join(' ') });
+  for (const one of [rules.profile, ...Object.values(rules.critics)]) {
+    const prepared = prepareAgent(settings.agents, one);
+    if ('cause' in prepared) throw new UsageError(`${prepared.cause} ${prepared.remedy}`);
+  }
+  const unavailable = await probeSandbox(settings.sandbox);
+  if (unavailable) throw new UsageError(`${unavailable.message}\n${unavailable.remedy}`);
+  if (await hasUncommittedEdits(repository.root)) console.error('Working on HEAD, without your uncommitted changes.');
+
+  const interrupt = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt.abort());
+  const host = localHost(frozen, { source: repository.gitDir, signal: interrupt.signal, progress: progressPrinter() });
+  // What this cannot remove is tried again by the next run.
+  removeAbandonedAttempts(settings.dataDir).catch(() => {});
+  const manifest = await runAttempt(frozen, settings, host);
+  const kept = await keep(manifest, host, join(settings.dataDir, 'runs', manifest.unit));
+
+  const candidate = kept.branch ? manifest.change?.commit : null;
+  console.log(json ? JSON.stringify({ ...manifest, candidate, ...kept }, null, 2) : describeResult(manifest, kept));
+  if (manifest.outcome !== 'verified' && manifest.outcome !== 'reported') process.exitCode = 1;
+}
+
+function progressPrinter(): (progress: Progress) => void {
+  let last = '';
+  return ({ phase, activity }) => {
+    const line = activity ? `${phase}: ${activity.split('\n')[0]}` : phase;
+    if (line !== last) console.error(printable(line));
+    last = line;
+  };
+}
+
+async function keep({ unit, outcome, change, transcript }: Manifest, host: AttemptHost, folder: string): Promise<Kept> {
+  const write = async (name: string, bytes: Uint8Array) => {
+    await mkdir(folder, { recursive: true, mode: 0o700 });
+    await writeFile(join(folder, name), bytes, { mode: 0o600 });
+    return join(folder, name);
+  };
+  const files = {
+    transcript: transcript && (await write('transcript.jsonl', gunzipSync(await host.load(transcript)))),
+    patch: change && (await write('change.patch', await host.load(change.patch))),
+  };
+  if (!change || outcome !== 'verified') return { ...files, branch: null };
+  const branch = `countersign/local/${unit}`;
+  try {
+    await importPack(host.source, await host.load(change.pack));
+    if (!(await createBranch(host.source, branch, change.commit))) throw new Error('It exists already.');
+  } catch (error) {
+    throw new WorkError(
+      `Could not make the branch ${branch}. ${messageOf(error)}\nThe verified patch is in ${files.patch}.`,
+    );
+  }
+  return { ...files, branch };
+}

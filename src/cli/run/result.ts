@@ -1,0 +1,76 @@
+import type { Change, CheckResult, Manifest, Outcome, Review } from '../../core/manifest.ts';
+import { uncoloured } from '../../report/defuse.ts';
+import { outcomeTitles } from '../../report/endings.ts';
+import { checkVerdict } from '../../report/evidence.ts';
+import { cost, duration, lineCounts, stat, tokens } from '../../report/format.ts';
+import { paragraphs } from '../../report/markup.ts';
+import { printable } from '../terminal.ts';
+
+/** What a local run left for the person: a branch if it was verified, and files in the data directory. */
+export type Kept = { branch: string | null; patch: string | null; transcript: string | null };
+
+const remedies: Partial<Record<Outcome, string>> = {
+  'no-change': 'If you expected a change, say more exactly what it should be.',
+  'verify-failed': 'Run it again with a more exact task, or raise `budget.repairs`.',
+  'out-of-scope': "If those files should change, add them to the profile's `paths`.",
+  'budget-exhausted': "Raise the profile's `budget`, or ask for a smaller task.",
+};
+
+const indented = (text: string): string => text.replace(/^(?=.)/gm, '  ');
+const titled = (title: string, body: string | null | undefined) => body?.trim() && `${title}\n${indented(body)}`;
+const lastLines = (text: string): string => text.trimEnd().split('\n').slice(-30).join('\n');
+
+const mostFiles = 30;
+
+function fileLines({ files }: Change): string {
+  const lines = files.slice(0, mostFiles).map((file) => {
+    const name = file.from === undefined ? file.path : `${file.from} → ${file.path}`;
+    return `${file.status.padEnd(8)}  ${name.replaceAll('\n', '␊')}  ${file.added === null ? 'binary' : lineCounts([file])}`;
+  });
+  return [...lines, ...(files.length > mostFiles ? [`and ${files.length - mostFiles} more`] : [])].join('\n');
+}
+
+const checkLine = (check: CheckResult): string => `${check.passed ? '✓' : '✗'} ${check.name} ${checkVerdict(check)}`;
+
+const findingLines = ({ findings }: Review): string =>
+  findings.map(({ path, line, severity, message }) => `${path}:${line}: ${severity}: ${message}`).join('\n') ||
+  'No findings.';
+
+export function describeResult(manifest: Manifest, { branch, patch, transcript }: Kept): string {
+  const { outcome, failure, change, checks, review, usage, repairs, setup, refusedHosts } = manifest;
+  const facts = [
+    duration(manifest.durationMs),
+    manifest.agent.model === null && usage.costUsd === null ? '' : cost([usage]),
+    tokens([usage]),
+    repairs > 0 && `${repairs} ${repairs === 1 ? 'repair' : 'repairs'}`,
+    setup === 'cached' && 'setup from the cache',
+  ];
+  const text = paragraphs(
+    [`${outcome}: ${outcomeTitles[outcome]}.`, outcome !== 'cancelled' && failure?.cause].filter(Boolean).join(' '),
+    !manifest.sandboxed && 'This ran without a sandbox (COUNTERSIGN_SANDBOX=none).',
+    titled('Plan', manifest.plan),
+    outcome !== 'reported' && !failure && titled('The agent said', lastLines(manifest.lastMessage)),
+    titled('Answer', manifest.answer),
+    review && titled(`Review: ${review.verdict}`, findingLines(review)),
+    change && titled(`Changed ${stat(change)}`, fileLines(change)),
+    titled('Checks', checks.map(checkLine).join('\n')),
+    ...manifest.critics.map((critic) =>
+      titled(`Critic ${critic.profile}: ${critic.review.verdict}`, findingLines(critic.review)),
+    ),
+    titled('End of the output', lastLines(failure?.output ?? '')),
+    titled('Notes', [...manifest.notes, ...refusedHosts.map((host) => `The network refused ${host}.`)].join('\n')),
+    `Unit ${manifest.unit} took ${facts.filter(Boolean).join(' · ')}`,
+    titled(
+      'Next',
+      [
+        branch && `Read it:  git show ${branch}\nTake it:  git merge --ff-only ${branch}`,
+        failure?.remedy ?? remedies[outcome],
+        patch && !branch && `The unverified patch:  ${patch}`,
+        transcript && !branch && `The transcript:  ${transcript}`,
+      ]
+        .filter(Boolean)
+        .join('\n'),
+    ),
+  );
+  return printable(uncoloured(text).replaceAll('\r\n', '\n'));
+}

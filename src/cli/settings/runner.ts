@@ -1,0 +1,102 @@
+import { statSync } from 'node:fs';
+import { isIP } from 'node:net';
+import { homedir } from 'node:os';
+import { isAbsolute, resolve } from 'node:path';
+import { z } from 'zod';
+import { limits, MiB } from '../../core/limits.ts';
+import type { Ceilings } from '../../core/policy/rules.ts';
+import { agentNames, Profile } from '../../core/policy/schema.ts';
+import type { RunnerSettings } from '../../runner/settings.ts';
+import { contains } from '../../sandbox/runtime.ts';
+import { agentSettings } from './agents.ts';
+import { dataDir, listOf, readSettings } from './read.ts';
+
+const Positive = z.coerce.number().positive();
+const Whole = Positive.int();
+
+const Range = z.string().refine((text) => {
+  const [address = '', bits = '0', ...rest] = text.split('/');
+  const family = isIP(address);
+  return family !== 0 && rest.length === 0 && /^\d+$/.test(bits) && Number(bits) <= (family === 4 ? 32 : 128);
+}, 'each must be an address or a range, such as 10.0.0.0/8');
+
+const Toolchain = z.string().superRefine((path, context) => {
+  if (!isAbsolute(path) || !statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
+    context.addIssue(`${path} is not the absolute path of a folder`);
+  } else if (contains(resolve(path), homedir())) context.addIssue(`${path} would show sandboxes the whole home folder`);
+});
+
+export const CeilingSettings = z.object({
+  COUNTERSIGN_MAX_USD: Positive.optional().describe("Lowers any profile's `budget.usd` to this."),
+  COUNTERSIGN_MAX_TOKENS: Whole.optional().describe("Lowers any profile's `budget.tokens` to this."),
+  COUNTERSIGN_MAX_MINUTES: Positive.optional().describe("Lowers any profile's `budget.minutes` to this."),
+  COUNTERSIGN_AGENTS: listOf(z.enum(agentNames))
+    .optional()
+    .describe('The agents that profiles may use, separated by commas. Default: all.'),
+  COUNTERSIGN_NETWORK_HOSTS: listOf(Profile.shape.network.unwrap().element)
+    .optional()
+    .describe(
+      "The hosts that a policy's `network` may open, separated by commas, or `none`. Default: any public host.",
+    ),
+  COUNTERSIGN_PRIVATE_ADDRESSES: listOf(Range)
+    .default([])
+    .describe('Private or loopback addresses and ranges that a listed host may resolve to, such as `10.0.0.0/8`.'),
+});
+
+export const SandboxVariables = z.object({
+  COUNTERSIGN_SANDBOX: z
+    .enum(['bubblewrap', 'none'])
+    .default('bubblewrap')
+    .describe("With `none`, agents and checks run as the App's user and can read its keys. Every check run says so."),
+  COUNTERSIGN_TOOLCHAINS: listOf(Toolchain)
+    .default([])
+    .describe('Folders to mount read-only in every sandbox, with their `bin` on PATH, separated by commas.'),
+  COUNTERSIGN_MEMORY_MIB: Whole.default(4096).describe("Memory for all of a sandbox's processes and its /tmp."),
+  COUNTERSIGN_PROCESSES: Whole.default(1024).describe('Most processes and threads in a sandbox.'),
+  COUNTERSIGN_DISK_MIB: Whole.default(10_240).describe('Most that a sandbox may write to disk.'),
+  COUNTERSIGN_CACHE_MIB: z.coerce
+    .number()
+    .int()
+    .nonnegative()
+    .default(20_480)
+    .describe("Size cap of the cache of setup's results. The longest unused go first. 0 turns it off."),
+  COUNTERSIGN_OVERLAYS: z
+    .stringbool()
+    .default(true)
+    .describe("Hand setup's result over as an overlay where that works. With `false`, it is always copied."),
+});
+
+export function ceilings(): Ceilings {
+  const env = readSettings(CeilingSettings);
+  return {
+    usd: env.COUNTERSIGN_MAX_USD,
+    tokens: env.COUNTERSIGN_MAX_TOKENS,
+    minutes: env.COUNTERSIGN_MAX_MINUTES,
+    agents: env.COUNTERSIGN_AGENTS,
+  };
+}
+
+export function runnerSettings(): RunnerSettings {
+  const env = readSettings(SandboxVariables.extend(CeilingSettings.shape));
+  return {
+    dataDir: dataDir(),
+    agents: agentSettings(),
+    sandbox: {
+      isolated: env.COUNTERSIGN_SANDBOX !== 'none',
+      toolchains: env.COUNTERSIGN_TOOLCHAINS.map((path) => resolve(path)),
+      hidden: [dataDir(), resolve('.env'), ...(process.env.PRIVATE_KEY_PATH ? [process.env.PRIVATE_KEY_PATH] : [])],
+      bounds: {
+        memoryBytes: env.COUNTERSIGN_MEMORY_MIB * MiB,
+        processes: env.COUNTERSIGN_PROCESSES,
+        diskBytes: env.COUNTERSIGN_DISK_MIB * MiB,
+        outputBytes: limits.agentStreamBytes,
+      },
+    },
+    egress: {
+      hosts: env.COUNTERSIGN_NETWORK_HOSTS?.filter((host) => host !== 'none'),
+      privateAddresses: env.COUNTERSIGN_PRIVATE_ADDRESSES,
+    },
+    cacheBytes: env.COUNTERSIGN_CACHE_MIB * MiB,
+    overlays: env.COUNTERSIGN_OVERLAYS,
+  };
+}

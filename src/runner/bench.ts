@@ -1,0 +1,151 @@
+import type { Artifact, Manifest, Outcome, Progress } from '../core/manifest.ts';
+import type { FrozenPacket, Packet } from '../core/packet.ts';
+import type { Rules } from '../core/policy/rules.ts';
+import { plural } from '../core/text.ts';
+import type { Purse } from '../core/usage.ts';
+import { type Clones, openClones } from '../git/clones.ts';
+import { sandboxOwner } from '../sandbox/owner.ts';
+import { type AgentTurns, agentTurns } from './agent-turn.ts';
+import { type AttemptFolder, makeAttemptFolder } from './folder.ts';
+import { type Network, openNetwork } from './network.ts';
+import type { RunnerSettings } from './settings.ts';
+
+/** What an attempt needs from its caller. */
+export type AttemptHost = {
+  attempt: number;
+  generation: number;
+  /** A trusted git directory that holds every commit the packet names. It is only read. */
+  source: string;
+  /** Ends the attempt with the outcome `cancelled`. */
+  signal: AbortSignal;
+  purse: Purse;
+  save(bytes: Uint8Array): Promise<Artifact>;
+  load(artifact: Artifact): Promise<Uint8Array>;
+  progress(progress: Progress): void;
+};
+
+export type Failure = NonNullable<Manifest['failure']>;
+export type Ending = { outcome: Outcome; failure: Failure | null };
+
+/** Ends the attempt from wherever it is, for a fault of the unit and not of the host. */
+export class Halt extends Error {
+  readonly ending: Ending;
+
+  constructor({ outcome, ...failure }: { outcome: Outcome } & Failure) {
+    super(failure.cause);
+    this.ending = { outcome, failure };
+  }
+}
+
+/** The part of the manifest that the steps fill in as they go, so that an attempt that halts still has it. */
+export type Draft = Omit<
+  Manifest,
+  'version' | 'unit' | 'packet' | 'policy' | 'attempt' | keyof Ending | 'usage' | 'durationMs' | 'sandboxed'
+>;
+
+/** What the steps of one attempt share. */
+export type Bench = {
+  frozen: FrozenPacket;
+  packet: Packet;
+  rules: Rules;
+  settings: RunnerSettings;
+  host: AttemptHost;
+  /** A cancel, or the time limit. */
+  signal: AbortSignal;
+  folder: AttemptFolder;
+  clones: Clones;
+  agents: AgentTurns;
+  network: Network;
+  draft: Draft;
+  note(note: string): void;
+  /** With no activity, the last one stands. */
+  progress(phase: string, activity?: string): void;
+  /** Stops the clock and the proxies. The folder is the caller's to remove. */
+  close(): Promise<void>;
+};
+
+export async function openBench(
+  frozen: FrozenPacket,
+  settings: RunnerSettings,
+  host: AttemptHost,
+  timeLeftMs = frozen.packet.policy.rules.profile.budget.minutes * 60_000,
+): Promise<Bench> {
+  const { packet } = frozen;
+  const { rules } = packet.policy;
+  const folder = await makeAttemptFolder(settings.dataDir);
+  const agents = agentTurns({
+    settings: settings.agents,
+    sandbox: settings.sandbox,
+    attribution: { unit: packet.unit, attempt: host.attempt, generation: String(host.generation) },
+    purse: host.purse,
+    dir: folder.path,
+  });
+  const draft = emptyDraft(packet, host);
+  const note = (text: string) => void (draft.notes.includes(text) || draft.notes.push(text));
+  const network = openNetwork(folder, settings.egress, (refused, why) => {
+    if (draft.refusedHosts.includes(refused) || draft.refusedHosts.length >= 50) return;
+    draft.refusedHosts.push(refused);
+    if (why) note(why);
+  });
+  const deadline = new AbortController();
+  const timer = setTimeout(
+    () => deadline.abort(new DOMException('The time limit passed.', 'TimeoutError')),
+    timeLeftMs,
+  );
+  let lastActivity = '';
+  return {
+    ...{ frozen, packet, rules, settings, host, folder, agents, network, draft, note },
+    clones: clonesOf({ packet, settings, host, folder }),
+    signal: AbortSignal.any([host.signal, deadline.signal]),
+    progress(phase, activity = lastActivity) {
+      lastActivity = activity;
+      host.progress({ phase, activity, usage: agents.usage() });
+    },
+    close() {
+      clearTimeout(timer);
+      return network.close();
+    },
+  };
+}
+
+export const clonesOf = ({ packet, settings, host, folder }: Pick<Bench, 'packet' | 'settings' | 'host' | 'folder'>) =>
+  openClones({
+    source: host.source,
+    dir: folder.next('clones'),
+    base: packet.base,
+    mergeBase: packet.mergeBase,
+    owner: sandboxOwner,
+    spares: settings.spares,
+    signal: host.signal,
+  });
+
+export const outOfTime = ({ rules }: Bench, during: string, output: string): Halt =>
+  new Halt({
+    outcome: 'timed-out',
+    cause: `The time limit of ${plural(rules.profile.budget.minutes, 'minute')} passed during ${during}.`,
+    output,
+    remedy: 'Raise `budget.minutes`.',
+  });
+
+const emptyDraft = ({ unit, policy, previous }: Packet, { attempt }: AttemptHost): Draft => ({
+  change: null,
+  checks: [],
+  agent: {
+    name: policy.rules.profile.agent,
+    version: null,
+    model: null,
+    conversation: previous?.conversation || `${unit}-${attempt}`,
+  },
+  turns: null,
+  repairs: 0,
+  lastMessage: previous?.lastMessage ?? '',
+  plan: null,
+  answer: null,
+  review: null,
+  critics: [],
+  setup: 'none',
+  refusedHosts: [],
+  notes: [],
+  transcript: null,
+  session: previous?.session ?? null,
+});

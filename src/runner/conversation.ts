@@ -1,0 +1,97 @@
+import type { Phase, Profile } from '../core/policy/schema.ts';
+import { modes } from '../git/objects.ts';
+import { readable } from '../git/raw-path.ts';
+import { packAgentState, restoreAgentState, skillsFailure, type TurnResult } from './agent-turn.ts';
+import { type Bench, Halt } from './bench.ts';
+import { resultFiles } from './phase-result.ts';
+import { outPath, type Place, sandboxAround } from './place.ts';
+import { openingPrompt, type Situation } from './prompt.ts';
+import type { Trusted } from './trusted.ts';
+
+const packetPath = '/run/countersign/packet.json';
+
+export type Speaker = {
+  profile: Profile;
+  trusted: Trusted;
+  place: Place;
+  /** The profile's name, if it is a critic. Only the unit's own agent speaks for the manifest. */
+  critic?: string;
+  setupLog?: string | undefined;
+};
+
+export type Ask = {
+  phase: Phase;
+  /** The host folder for the result of a phase that may not edit. */
+  out?: string;
+  /** What was wrong with the last turn's work. */
+  objections?: string | undefined;
+};
+
+export type Conversation = Awaited<ReturnType<typeof openConversation>>;
+
+/** One agent's turns in one place. Each continues the last where the agent can. */
+export async function openConversation(bench: Bench, { profile, trusted, place, critic, setupLog }: Speaker) {
+  const { packet, draft, host } = bench;
+  const stateDir = bench.folder.next('state');
+  const turns: TurnResult[] = [];
+  const earlier = critic === undefined && packet.previous?.session ? packet.previous : undefined;
+  if (earlier?.session) await restoreAgentState(stateDir, await host.load(earlier.session));
+  const replaced = place.workspace.swaps.flatMap(({ before }) =>
+    before.mode === modes.absent ? [] : readable(before.path),
+  );
+
+  async function ask({ phase, out, objections }: Ask): Promise<TurnResult['failure']> {
+    const resultFile = phase === 'work' ? '' : `${outPath}/${resultFiles[phase]}`;
+    const situation: Situation = { phase, profile, resultFile, plan: draft.plan, setupLog, critic: !!critic, replaced };
+    const opening = openingPrompt(packet, situation);
+    const conversation = turns.at(-1)?.conversation ?? earlier?.conversation;
+    // The pull request's context is in the conversation already, unless that is an earlier packet's.
+    const followUp =
+      objections ?? (turns.length > 0 ? openingPrompt({ ...packet, context: null }, situation) : opening);
+    const sandbox = await sandboxAround(bench, {
+      mounts: [
+        ...place.mounts(phase === 'work' ? 'write' : 'read'),
+        ...trusted.mounts,
+        { kind: 'file', target: packetPath, content: Buffer.from(bench.frozen.json) },
+      ],
+      network: profile.network,
+      out: out ? { source: out, writable: true } : undefined,
+    });
+    const label = critic ? 'critics' : objections ? 'repair' : phase;
+    bench.progress(label, critic ?? '');
+    const result = await bench.agents.turn({
+      ...trusted,
+      profile,
+      phase,
+      prompt: objections ? `${opening}\n${objections}` : opening,
+      resume: conversation ? { conversation, prompt: followUp } : undefined,
+      sandbox: { ...sandbox, env: { ...sandbox.env, COUNTERSIGN_PACKET: packetPath } },
+      stateDir,
+      signal: bench.signal,
+      onActivity: (activity) => bench.progress(label, activity),
+    });
+    turns.push(result);
+    result.notes.forEach(bench.note);
+    if (critic === undefined) {
+      const { version, model, conversation } = result;
+      draft.agent = { name: profile.agent, version, model, conversation };
+      draft.lastMessage = result.lastMessage;
+      if (result.turns !== null) draft.turns = (draft.turns ?? 0) + result.turns;
+    }
+    return result.failure;
+  }
+
+  return {
+    ask,
+    /** Halts unless the turns so far show each required skill in use. */
+    requireSkills(): void {
+      const failure = skillsFailure(profile.skills, turns);
+      if (failure) throw new Halt(failure);
+    },
+    /** Stores what the agent needs to resume, for a revision. */
+    async keepSession(): Promise<void> {
+      const packed = await packAgentState(stateDir);
+      draft.session = packed && (await host.save(packed));
+    },
+  };
+}

@@ -1,0 +1,59 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir, readdir, stat } from 'node:fs/promises';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { removeTree } from '../process/files.ts';
+import { isListening, listenOn } from '../process/socket.ts';
+
+export const attemptsFolder = (dataDir: string): string => join(dataDir, 'attempts');
+
+/** Everything that one attempt puts on disk. */
+export type AttemptFolder = {
+  path: string;
+  /** A path in it that is not yet used. */
+  next(name: string): string;
+  /** Starts removing something that is no longer needed. */
+  discard(...paths: string[]): void;
+  remove(): Promise<void>;
+};
+
+/**
+ * A socket in the folder answers for as long as its process lives. Unlike a process id, that is never reused and means
+ * the same in every container that shares the data directory.
+ */
+export async function makeAttemptFolder(dataDir: string): Promise<AttemptFolder> {
+  const path = join(attemptsFolder(dataDir), randomBytes(6).toString('hex'));
+  await mkdir(attemptsFolder(dataDir), { recursive: true, mode: 0o700 });
+  await mkdir(path);
+  const alive = createServer((visitor) => visitor.destroy()).unref();
+  await listenOn(alive, join(path, 'alive'));
+  const removals: Promise<void>[] = [];
+  let made = 0;
+  return {
+    path,
+    next: (name) => join(path, `${name}-${++made}`),
+    discard: (...unneeded) => void removals.push(removeTree(...unneeded).catch(() => {})),
+    async remove() {
+      await Promise.all(removals);
+      await removeTree(path).finally(() => alive.close());
+    },
+  };
+}
+
+const settlingMs = 60_000;
+
+/** Removes the folders of attempts whose process is gone, and returns how many. Others may be running meanwhile. */
+export async function removeAbandonedAttempts(dataDir: string): Promise<number> {
+  const abandoned: string[] = [];
+  for (const name of await readdir(attemptsFolder(dataDir)).catch(() => [])) {
+    const path = join(attemptsFolder(dataDir), name);
+    if (await isAbandoned(path).catch(() => false)) abandoned.push(path);
+  }
+  if (abandoned.length > 0) await removeTree(...abandoned);
+  return abandoned.length;
+}
+
+async function isAbandoned(path: string): Promise<boolean> {
+  const hasSocket = (await readdir(path)).includes('alive');
+  return hasSocket ? !(await isListening(join(path, 'alive'))) : Date.now() - (await stat(path)).mtimeMs > settlingMs;
+}

@@ -1,0 +1,97 @@
+import { commitMessage } from '../core/commit-message.ts';
+import { type Change, type CheckResult, changedPaths } from '../core/manifest.ts';
+import { writeScope } from '../core/paths.ts';
+import { describeChange } from '../git/change.ts';
+import type { Workspace } from '../git/clones.ts';
+import { snapshot } from '../git/snapshot.ts';
+import { commitTree } from '../git/write.ts';
+import { type Bench, type Ending, Halt } from './bench.ts';
+import { checksFailure, runChecks } from './checks.ts';
+import { type Setup, setupForChange } from './setup.ts';
+
+export const unsafeChange = (reasons: readonly string[]): Halt =>
+  new Halt({
+    outcome: 'unsafe-change',
+    cause: reasons.slice(0, 3).join(' '),
+    output: reasons.length > 3 ? reasons.slice(0, 100).join('\n') : '',
+  });
+
+/**
+ * Makes the workspace's files the draft's change, and voids what was said of any other tree. Halts if they are unsafe.
+ * Returns the agent configuration that was tampered with, which is in no tree.
+ */
+export async function keepWorkspace(bench: Bench, workspace: Workspace): Promise<string[]> {
+  const taken = await snapshot(workspace, {
+    mayChange: writeScope(bench.rules.profile.paths),
+    signal: bench.host.signal,
+  });
+  if (!taken.ok) throw unsafeChange(taken.reasons);
+  await keepTree(bench, taken.tree, taken.files);
+  return taken.tampered;
+}
+
+export async function keepTree({ packet, clones, host, draft }: Bench, tree: string, files: Change['files']) {
+  if (draft.change?.tree !== tree) Object.assign(draft, { change: null, checks: [], critics: [] });
+  if (files.length === 0) return;
+  const commit = await commitTree(clones.gitDir, {
+    tree,
+    parent: packet.base,
+    message: commitMessage(packet, draft.lastMessage, files),
+    identity: packet.committer,
+    date: packet.frozenAt,
+  });
+  draft.change = await describeChange(clones.gitDir, { base: packet.base, commit, tree, files }, host.save);
+}
+
+/** Halts if the draft's change, or any of `tampered`, is outside the profile's `paths`. */
+export function enforceScope({ rules, draft }: Bench, tampered: readonly string[] = []): void {
+  const allowed = writeScope(rules.profile.paths);
+  const outside = [...tampered, ...(draft.change ? changedPaths(draft.change) : []).filter((path) => !allowed(path))];
+  if (outside.length === 0) return;
+  const quoted = outside.map((path) => JSON.stringify(path));
+  const more = outside.length > 3 ? ` and ${outside.length - 3} more` : '';
+  throw new Halt({
+    outcome: 'out-of-scope',
+    cause: `The change touches ${quoted.slice(0, 3).join(', ')}${more}, which the profile's \`paths\` do not cover.`,
+    output: more && quoted.slice(0, 100).join('\n'),
+  });
+}
+
+/** `setup` is the one that the checks saw. */
+export type Verdict = Ending & { setup: Setup; checks: CheckResult[] };
+
+/** Returns the function that verifies a change in clean sandboxes, and records its checks in the draft. */
+export function verifier(bench: Bench, onBase: Setup): (change: Pick<Change, 'commit' | 'tree'>) => Promise<Verdict> {
+  const { draft, packet, rules } = bench;
+  const verdicts = new Map<string, Verdict>();
+  const baseFailures = new Map<string, boolean>();
+
+  async function failsOnBase(name: string): Promise<boolean | null> {
+    if (!onBase.failure && !baseFailures.has(name)) {
+      const results = await runChecks(bench, { ...rules.profile, verify: [name], commit: packet.base, setup: onBase });
+      baseFailures.set(name, checksFailure(results) !== null);
+    }
+    return baseFailures.get(name) ?? null;
+  }
+
+  async function verify(commit: string): Promise<Verdict> {
+    const setup = await setupForChange(bench, onBase, commit);
+    if (setup.failure) {
+      const failure = { ...setup.failure, cause: `The changed tree does not set up. ${setup.failure.cause}` };
+      return { outcome: 'setup-failed', failure, setup, checks: [] };
+    }
+    const checks = await runChecks(bench, { ...rules.profile, commit, setup });
+    draft.checks = checks;
+    for (const check of checks) if (!check.passed) check.failsOnBase = await failsOnBase(check.name);
+    const failure = checksFailure(checks);
+    return { outcome: failure ? 'verify-failed' : 'verified', failure, setup, checks };
+  }
+
+  return async ({ commit, tree }) => {
+    // A tree that failed does not get to try its luck again.
+    const verdict = verdicts.get(tree) ?? (await verify(commit));
+    if (verdict.failure) verdicts.set(tree, verdict);
+    draft.checks = verdict.checks;
+    return verdict;
+  };
+}

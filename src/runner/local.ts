@@ -1,0 +1,76 @@
+import { randomUUID } from 'node:crypto';
+import { basename } from 'node:path';
+import { memoryPurse } from '../core/budget.ts';
+import { UsageError } from '../core/errors.ts';
+import { sha256 } from '../core/json.ts';
+import { type FrozenPacket, freezePacket, PacketTooLarge, unitId } from '../core/packet.ts';
+import { policyDigest, type Rules } from '../core/policy/rules.ts';
+import { mergeBase, resolveCommit } from '../git/read.ts';
+import { userSetting } from '../git/repository.ts';
+import type { AttemptHost } from './bench.ts';
+
+export type LocalRepository = { gitDir: string; root: string };
+
+/** Where a pull request from here would most likely go. */
+const targets = ['refs/remotes/origin/HEAD', 'refs/heads/main', 'refs/heads/master'];
+
+/** A packet for work on a person's own repository. `revision` is the base, and is trusted as the default branch is. */
+export async function localPacket(
+  { gitDir, root }: LocalRepository,
+  { rules, task, revision = 'HEAD' }: { rules: Rules; task: string; revision?: string },
+): Promise<FrozenPacket> {
+  const [base, name = 'local', email = 'local@localhost', ...tips] = await Promise.all([
+    resolveCommit(gitDir, revision),
+    userSetting(root, 'user.name'),
+    userSetting(root, 'user.email'),
+    ...targets.map((target) => resolveCommit(gitDir, target)),
+  ]);
+  if (!base) throw new UsageError(`${revision} names no commit in ${root}. Only what is committed is worked on.`);
+  const target = tips.find(Boolean);
+  try {
+    return freezePacket({
+      version: 1,
+      unit: unitId(0, 'local', randomUUID()),
+      frozenAt: new Date().toISOString(),
+      task,
+      requester: { login: name, id: 0 },
+      credit: { name, email },
+      committer: { name: 'Countersign', email: 'countersign@localhost' },
+      repository: { id: 0, name: basename(root) },
+      pullRequest: null,
+      base,
+      mergeBase: (target && (await mergeBase(gitDir, base, target))) ?? base,
+      policy: { digest: policyDigest(rules), commit: base, rules },
+      context: null,
+      previous: null,
+    });
+  } catch (error) {
+    throw error instanceof PacketTooLarge ? new UsageError(error.message) : error;
+  }
+}
+
+/** A host that keeps artifacts and spend in memory, for a unit that lives no longer than this process. */
+export function localHost(
+  { packet }: FrozenPacket,
+  given: Pick<AttemptHost, 'source'> & Partial<AttemptHost>,
+): AttemptHost {
+  const artifacts = new Map<string, Uint8Array>();
+  return {
+    attempt: 1,
+    generation: 1,
+    signal: new AbortController().signal,
+    purse: memoryPurse(packet.policy.rules.profile.budget),
+    async save(bytes) {
+      const digest = sha256(bytes);
+      artifacts.set(digest, bytes);
+      return { sha256: digest, size: bytes.length };
+    },
+    async load(artifact) {
+      const bytes = artifacts.get(artifact.sha256);
+      if (!bytes) throw new Error(`There is no artifact ${artifact.sha256}.`);
+      return bytes;
+    },
+    progress() {},
+    ...given,
+  };
+}

@@ -1,0 +1,121 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { KiB } from '../core/limits.ts';
+import { tailBytes } from '../core/text.ts';
+import type { Checkout, Workspace } from '../git/clones.ts';
+import { copyTree } from '../process/files.ts';
+import { writableFolder } from '../sandbox/owner.ts';
+import { hasOverlays } from '../sandbox/probe.ts';
+import { inside, type Mount, type SandboxRequest, type SandboxSettings } from '../sandbox/request.ts';
+import { runSandboxed } from '../sandbox/run.ts';
+import { type Bench, outOfTime } from './bench.ts';
+
+/** Where a phase that may not edit writes its result. */
+export const outPath = '/run/countersign/out';
+
+/** A private clone and a home folder, each holding setup's result if there is one. */
+export type Place = {
+  workspace: Workspace;
+  home: string;
+  mounts(access: 'read' | 'write'): Mount[];
+  discard(): void;
+};
+
+const probed = new WeakMap<SandboxSettings, Promise<boolean>>();
+
+function useOverlays({ settings: { overlays, sandbox }, folder }: Bench): Promise<boolean> {
+  const probe = probed.get(sandbox) ?? (overlays ? hasOverlays(sandbox, folder.path) : Promise.resolve(false));
+  probed.set(sandbox, probe);
+  return probe.catch(() => !probed.delete(sandbox));
+}
+
+/** `setup` is the folder of a setup result. It is never written to. */
+export async function openPlace(bench: Bench, checkout: Checkout, setup: string | null): Promise<Place> {
+  const own = bench.folder.next('place');
+  const [clone, home, overlays] = await Promise.all([
+    bench.clones.checkout(checkout),
+    writableFolder(join(own, 'home')),
+    setup !== null && useOverlays(bench),
+  ]);
+  const layer = async (name: keyof typeof inside, source: string): Promise<(writable: boolean) => Mount> => {
+    const target = inside[name];
+    if (setup && overlays) {
+      const work = await writableFolder(join(own, `${name}-work`));
+      return (writable) => ({
+        kind: 'overlay',
+        source,
+        lower: join(setup, name),
+        work: writable ? work : null,
+        target,
+      });
+    }
+    if (setup) await copyTree(join(setup, name), source, bench.host.signal);
+    return (writable) => ({ kind: 'bind', source, target, writable });
+  };
+  const [workspaceMount, homeMount] = await Promise.all([layer('workspace', clone.dir), layer('home', home)]);
+  return {
+    workspace: setup ? await ignoring(clone, join(setup, 'ignore'), join(own, 'ignore')) : clone,
+    home,
+    mounts: (access) => [workspaceMount(access === 'write'), homeMount(true)],
+    discard: () => bench.folder.discard(clone.dir, own),
+  };
+}
+
+/** What setup made stays out of the change, even if it was ignored under rules that the base does not have. */
+async function ignoring(workspace: Workspace, patterns: string, ignoreFile: string): Promise<Workspace> {
+  const rules = await workspace.rules();
+  await writeFile(ignoreFile, [await readFile(rules.ignoreFile), '\n', await readFile(patterns)]);
+  return { ...workspace, rules: async () => ({ ...rules, ignoreFile }) };
+}
+
+export type Surroundings = {
+  mounts: readonly Mount[];
+  network: readonly string[];
+  /** A host folder to show as `$COUNTERSIGN_OUT`. */
+  out?: { source: string; writable: boolean } | undefined;
+};
+
+export const asText = (env: Record<string, unknown>): Record<string, string> =>
+  Object.fromEntries(Object.entries(env).map(([name, value]) => [name, String(value)]));
+
+/** What every sandbox of an attempt has in common. */
+export async function sandboxAround(bench: Bench, { mounts, network, out }: Surroundings) {
+  const { packet, rules } = bench;
+  const { env, forwards } = await bench.network.to(network);
+  return {
+    cwd: inside.workspace,
+    before: rules.before,
+    forwards,
+    mounts: [...mounts, ...(out ? [{ kind: 'bind', target: outPath, ...out } as const] : [])],
+    env: {
+      // Without it, some test runners watch for ever and some package managers ask questions.
+      CI: 'true',
+      ...env,
+      ...asText(rules.env),
+      COUNTERSIGN_BASE: packet.base,
+      COUNTERSIGN_MERGE_BASE: packet.mergeBase,
+      ...(out && { COUNTERSIGN_OUT: outPath }),
+    },
+  } satisfies Partial<SandboxRequest>;
+}
+
+export type ScriptResult = { exitCode: number | null; output: string; durationMs: number; stoppedBy: string | null };
+
+/** Runs one of the policy's scripts. `what` names it, should time run out. */
+export async function runScript(
+  bench: Bench,
+  what: string,
+  script: string,
+  around: Surroundings,
+): Promise<ScriptResult> {
+  const { exitCode, stopped, stdout, stderr, durationMs } = await runSandboxed(bench.settings.sandbox, {
+    ...(await sandboxAround(bench, around)),
+    command: ['sh', '-c', script],
+    log: true,
+    signal: bench.signal,
+  });
+  const printed = tailBytes(`${stdout}${stderr}`.trimEnd(), 8 * KiB);
+  if (stopped?.by === 'signal') throw outOfTime(bench, what, printed);
+  const output = stopped ? `${printed}\n${stopped.cause}`.trimStart() : printed;
+  return { exitCode, output, durationMs, stoppedBy: stopped?.cause ?? null };
+}

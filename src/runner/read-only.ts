@@ -1,0 +1,79 @@
+import type { Manifest } from '../core/manifest.ts';
+import type { Profile } from '../core/policy/schema.ts';
+import { snapshot } from '../git/snapshot.ts';
+import { writableFolder } from '../sandbox/owner.ts';
+import { type Bench, type Ending, Halt } from './bench.ts';
+import { checksFailure, runChecks } from './checks.ts';
+import { type Conversation, openConversation } from './conversation.ts';
+import { type ReadOnlyPhase, readResult } from './phase-result.ts';
+import { openPlace, type Place } from './place.ts';
+import { type Setup, setupForBase } from './setup.ts';
+import { type Trusted, trustedFor } from './trusted.ts';
+
+/** Runs a phase that may not edit, and halts unless it leaves a valid result and nothing else. */
+export async function readOnlyPhase(bench: Bench, conversation: Conversation, place: Place, phase: ReadOnlyPhase) {
+  const out = await writableFolder(bench.folder.next('out'));
+  const failure = await conversation.ask({ phase, out });
+  if (failure) throw new Halt(failure);
+  const invalid = (cause: string) => new Halt({ outcome: 'evidence-invalid', cause, output: '' });
+  // In a sandbox, the read-only mount sees to this.
+  if (!bench.settings.sandbox.isolated && !(await isUntouched(place))) {
+    throw invalid(`The ${phase} phase changed the workspace, which it may only read.`);
+  }
+  const result = await readResult(out, phase);
+  if ('problem' in result) throw invalid(result.problem);
+  return { ...result, out };
+}
+
+async function isUntouched({ workspace }: Place): Promise<boolean> {
+  const taken = await snapshot({ ...workspace, base: workspace.tree });
+  return taken.ok && taken.files.length + taken.tampered.length === 0;
+}
+
+type Reading = { profile: Profile; trusted: Trusted; commit: string; setup: Setup; critic?: string };
+
+/** A review or an answer on `commit`, and then its profile's checks. */
+async function read(bench: Bench, { profile, trusted, commit, setup, critic }: Reading) {
+  const place = await openPlace(bench, { commit, agentConfigFrom: bench.packet.policy.commit }, setup.result);
+  const conversation = await openConversation(bench, { profile, trusted, place, critic });
+  const phase = profile.phases.includes('review') ? 'review' : 'answer';
+  const { text, review, out } = await readOnlyPhase(bench, conversation, place, phase).finally(place.discard);
+  conversation.requireSkills();
+  return { text, review, checks: await runChecks(bench, { ...profile, commit, setup, out }) };
+}
+
+/** The whole of a `[review]` or an `[answer]` profile. */
+export async function report(bench: Bench): Promise<Ending> {
+  const { draft, packet } = bench;
+  const { profile } = bench.rules;
+  const trusted = await trustedFor(bench, profile);
+  const setup = await setupForBase(bench);
+  if (setup.failure && profile.verify.length > 0) return { outcome: 'setup-failed', failure: setup.failure };
+  if (setup.failure) bench.note(`${setup.failure.cause} The agent went on without its result.`);
+  const { text, review, checks } = await read(bench, { profile, trusted, commit: packet.base, setup });
+  draft.checks = checks;
+  const failure = checksFailure(checks);
+  if (failure) return { outcome: 'verify-failed', failure };
+  Object.assign(draft, review ? { review } : { answer: text });
+  return { outcome: 'reported', failure: null };
+}
+
+/** What each of the profile's critics says of a verified commit. A critic that fails has not agreed, so that halts. */
+export async function criticise(bench: Bench, commit: string, setup: Setup): Promise<Manifest['critics']> {
+  const said: Manifest['critics'] = [];
+  for (const [critic, profile] of Object.entries(bench.rules.critics)) {
+    try {
+      const trusted = await trustedFor(bench, profile);
+      const { review, checks } = await read(bench, { profile, trusted, commit, setup, critic });
+      const failure = checksFailure(checks);
+      if (failure) throw new Halt({ outcome: 'evidence-invalid', ...failure });
+      if (review) said.push({ profile: critic, review });
+    } catch (error) {
+      if (error instanceof Halt && error.ending.failure) {
+        error.ending.failure.cause = `The critic ${critic} gave no review. ${error.message}`;
+      }
+      throw error;
+    }
+  }
+  return said;
+}

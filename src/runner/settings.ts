@@ -1,0 +1,18 @@
+import type { EgressCeiling } from '../gateway/egress-rules.ts';
+import type { Spares } from '../git/spares.ts';
+import type { SandboxSettings } from '../sandbox/request.ts';
+import type { AgentSettings } from './agent-turn.ts';
+
+/** The operator's part of every attempt. */
+export type RunnerSettings = {
+  dataDir: string;
+  agents: AgentSettings;
+  sandbox: SandboxSettings;
+  egress: EgressCeiling;
+  /** Most that the cached results of setup may take on disk. */
+  cacheBytes: number;
+  /** False makes plain copies even where overlays work. */
+  overlays: boolean;
+  /** A process that runs many attempts keeps clones ready. See `startRunner`. */
+  spares?: Spares;
+};

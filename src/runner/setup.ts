@@ -1,0 +1,136 @@
+import { lstat, rename, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { digestOf } from '../core/json.ts';
+import { isAgentConfig } from '../core/paths.ts';
+import type { Rules } from '../core/policy/rules.ts';
+import { ignorePattern } from '../git/agent-config.ts';
+import { digestFiles } from '../git/read.ts';
+import { listIgnored, snapshot } from '../git/snapshot.ts';
+import { writableFolder } from '../sandbox/owner.ts';
+import { type Bench, clonesOf, type Failure, Halt } from './bench.ts';
+import { openPlace, type Place, runScript } from './place.ts';
+import { findCached, storeCached } from './setup-cache.ts';
+
+/** `result` is a folder for `openPlace`, or null if there is no setup or it failed. */
+export type Setup = { result: string | null; failure: Failure | null };
+
+export const noSetup: Setup = { result: null, failure: null };
+
+/** With no `key`, nothing says which files matter, so all do. */
+const keyFiles = ({ clones }: Bench, { key }: NonNullable<Rules['setup']>, commit: string): Promise<string> =>
+  digestFiles(clones.gitDir, commit, key.length > 0 ? key : ['**']);
+
+/** Setup for the base, from the cache if it is there. It records how that went in the draft. */
+export async function setupForBase(bench: Bench): Promise<Setup> {
+  const { packet, rules, settings, folder, draft } = bench;
+  const { setup } = rules;
+  if (!setup) return noSetup;
+  const trusted = packet.policy.commit;
+  const [files, trustedFiles] = await Promise.all([
+    keyFiles(bench, setup, packet.base),
+    keyFiles(bench, setup, trusted),
+  ]);
+  const keyFor = (scope: unknown) =>
+    digestOf({
+      repository: packet.repository.id || bench.host.source,
+      scope,
+      files,
+      recipe: [setup, rules.env, rules.before ?? null],
+      runtime: [process.version, process.arch, settings.sandbox.toolchains],
+    });
+  // Setup runs a commit's own code, so only the default branch's may serve other pull requests.
+  const choices = [
+    ...(files === trustedFiles ? [{ commit: trusted, key: keyFor('default branch') }] : []),
+    ...(packet.base === trusted
+      ? []
+      : [{ commit: packet.base, key: keyFor(packet.pullRequest?.number ?? packet.base) }]),
+  ];
+  // Without a sandbox, the paths differ from run to run.
+  const cacheable = settings.sandbox.isolated;
+  for (const { key } of cacheable ? choices : []) {
+    const result = await findCached(settings, folder, key);
+    if (!result) continue;
+    draft.setup = 'cached';
+    return { result, failure: null };
+  }
+  draft.setup = 'failed';
+  let made = noSetup;
+  for (const { commit, key } of choices) {
+    made = await runSetup(bench, setup, commit);
+    if (!made.result) continue;
+    draft.setup = 'ran';
+    return cacheable ? { result: await storeCached(settings, folder, key, made.result), failure: null } : made;
+  }
+  return made;
+}
+
+/** The base's result if `commit` leaves the `key` files alone. Otherwise setup runs on it, and is never cached. */
+export async function setupForChange(bench: Bench, onBase: Setup, commit: string): Promise<Setup> {
+  const { setup } = bench.rules;
+  if (!setup) return noSetup;
+  const [before, after] = await Promise.all([
+    keyFiles(bench, setup, bench.packet.base),
+    keyFiles(bench, setup, commit),
+  ]);
+  return before === after && onBase.result ? onBase : runSetup(bench, setup, commit);
+}
+
+async function runSetup(bench: Bench, { run, network }: NonNullable<Rules['setup']>, commit: string): Promise<Setup> {
+  const { packet } = bench;
+  bench.progress('setup', run);
+  // A result that other pull requests will use must be made with nothing of this one in reach, not even its history.
+  const alone = { ...bench, packet: { ...packet, base: commit, mergeBase: commit } };
+  const own = commit === packet.policy.commit ? { ...alone, clones: clonesOf(alone) } : bench;
+  const place = await openPlace(own, { commit, agentConfigFrom: packet.policy.commit }, null);
+  try {
+    const { exitCode, output, stoppedBy } = await runScript(own, 'setup', run, {
+      mounts: place.mounts('write'),
+      network,
+    });
+    if (exitCode === 0) return { result: await harvest(bench, place, commit), failure: null };
+    const cause = stoppedBy ? `Setup was stopped. ${stoppedBy}` : `Setup exited with status ${exitCode}.`;
+    const remedy = 'If it has to download something, list the host under `setup.network`.';
+    const offline = network.length === 0 || bench.draft.refusedHosts.length > 0;
+    return { result: null, failure: { cause, output, ...(offline && !stoppedBy && { remedy }) } };
+  } finally {
+    place.discard();
+  }
+}
+
+const some = (paths: string[]): string =>
+  `${paths
+    .slice(0, 3)
+    .map((path) => JSON.stringify(path))
+    .join(', ')}${paths.length > 3 ? ' and more' : ''}`;
+
+/** Moves what setup made out of its place: the workspace's ignored files, and the home folder. */
+async function harvest(bench: Bench, { workspace, home }: Place, commit: string): Promise<string> {
+  const { signal } = bench.host;
+  const [after, ignored] = await Promise.all([
+    snapshot({ ...workspace, base: commit }, { signal }),
+    listIgnored(workspace, signal),
+  ]);
+  const tampered = [...after.tampered, ...ignored.filter(isAgentConfig)];
+  if (tampered.length > 0) {
+    throw new Halt({
+      outcome: 'setup-failed',
+      cause: `Setup changed agents' instructions or configuration: ${some(tampered)}.`,
+      output: '',
+      remedy: 'Those come only from the default branch. Make setup leave them alone.',
+    });
+  }
+  const dropped = after.ok ? some(after.files.map(({ path }) => path)) : 'see `git status` after setup';
+  if (dropped) bench.note(`Setup wrote files that .gitignore does not cover, and they were dropped: ${dropped}.`);
+
+  const result = await writableFolder(bench.folder.next('setup'));
+  const kept = await writableFolder(join(result, 'workspace'));
+  for (const path of ignored) {
+    // Git follows no links, so a path that it lists leads through none.
+    if (!(await lstat(join(workspace.dir, path)).catch(() => undefined))) continue;
+    for (let folder = dirname(path); folder !== '.'; folder = dirname(folder)) await writableFolder(join(kept, folder));
+    await rename(join(workspace.dir, path), join(kept, path));
+  }
+  await rename(home, join(result, 'home'));
+  await writeFile(join(result, 'ignore'), ignored.map(ignorePattern).join(''));
+  return result;
+}

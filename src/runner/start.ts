@@ -1,0 +1,22 @@
+import { prepareSecretScan } from '../git/secrets.ts';
+import { createSpares } from '../git/spares.ts';
+import { sandboxOwner } from '../sandbox/owner.ts';
+import { makeAttemptFolder, removeAbandonedAttempts } from './folder.ts';
+import type { RunnerSettings } from './settings.ts';
+
+/**
+ * For a process that will run many attempts: clears away what killed processes left, and gives the settings a stock of
+ * spare clones. `onError` hears of background work that failed, which costs only time.
+ */
+export async function startRunner(settings: RunnerSettings, onError: (error: unknown) => void) {
+  const folder = await makeAttemptFolder(settings.dataDir);
+  const spares = createSpares({ dir: folder.next('spares'), owner: sandboxOwner, onError });
+  const chores = [removeAbandonedAttempts(settings.dataDir), prepareSecretScan()].map((chore) => chore.catch(onError));
+  return {
+    settings: { ...settings, spares } satisfies RunnerSettings,
+    async close(): Promise<void> {
+      await Promise.all([...chores, spares.close()]);
+      await folder.remove();
+    },
+  };
+}

@@ -1,0 +1,83 @@
+import { installBaseRules } from '../git/base-rules.ts';
+import { compareTrees } from '../git/change.ts';
+import { unsafeReasons } from '../git/unsafe.ts';
+import { reapply } from '../git/write.ts';
+import { type Bench, type Ending, Halt } from './bench.ts';
+import { type Conversation, openConversation } from './conversation.ts';
+import { enforceScope, keepTree, keepWorkspace, unsafeChange, verifier } from './judge.ts';
+import { openPlace, type Place } from './place.ts';
+import { repairPrompt } from './prompt.ts';
+import { criticise, readOnlyPhase } from './read-only.ts';
+import { type Setup, setupForBase } from './setup.ts';
+import { trustedFor } from './trusted.ts';
+
+const noChange: Ending = { outcome: 'no-change', failure: null };
+
+/** The tree that the attempt starts from: the base, with the previous packet's change if there is one. */
+export async function startingTree({ packet: { base, previous }, clones }: Bench): Promise<string> {
+  if (!previous) return base;
+  const applied = await reapply(clones.gitDir, { base: previous.base, commit: previous.commit, onto: base });
+  if (applied.ok) return applied.tree;
+  throw new Halt({
+    outcome: 'setup-failed',
+    cause: 'The earlier change conflicts with what has been pushed since.',
+    output: applied.conflicts.slice(0, 100).join('\n'),
+    remedy: 'Retry, which does the task anew on the current head.',
+  });
+}
+
+/** Offers the previous change again on the current base. No agent runs. */
+export async function refresh(bench: Bench): Promise<Ending> {
+  const { gitDir } = bench.clones;
+  const { base } = bench.packet;
+  const [tree, { usesLfs }] = await Promise.all([startingTree(bench), installBaseRules(gitDir, base)]);
+  const { differences, files } = await compareTrees(gitDir, base, tree);
+  const reasons = await unsafeReasons(gitDir, { tree, differences, usesLfs }, bench.host.signal);
+  if (reasons.length > 0) throw unsafeChange(reasons);
+  await keepTree(bench, tree, files);
+  enforceScope(bench);
+  const { change } = bench.draft;
+  return change ? verifier(bench, await setupForBase(bench))(change) : noChange;
+}
+
+/** The whole of a `[work]` or a `[plan, work]` profile. */
+export async function work(bench: Bench): Promise<Ending> {
+  const { draft, packet } = bench;
+  const { profile } = bench.rules;
+  const tree = await startingTree(bench);
+  const trusted = await trustedFor(bench, profile);
+  const setup = await setupForBase(bench);
+  const place = await openPlace(bench, { tree, agentConfigFrom: packet.policy.commit }, setup.result);
+  const setupLog = setup.failure ? `${setup.failure.output}\n${setup.failure.cause}` : undefined;
+  const conversation = await openConversation(bench, { profile, trusted, place, setupLog });
+  try {
+    // A revision has its direction from the feedback.
+    if (profile.phases.includes('plan') && !packet.previous) {
+      draft.plan = (await readOnlyPhase(bench, conversation, place, 'plan')).text;
+    }
+    return await workAndRepair(bench, conversation, place, setup);
+  } finally {
+    if (draft.change && !bench.host.signal.aborted) await conversation.keepSession();
+  }
+}
+
+async function workAndRepair(bench: Bench, conversation: Conversation, place: Place, onBase: Setup): Promise<Ending> {
+  const { draft } = bench;
+  const verify = verifier(bench, onBase);
+  for (let objections: string | undefined; ; draft.repairs++) {
+    const failure = await conversation.ask({ phase: 'work', objections });
+    // Work that was cut short is kept. A failed agent's is not, though the tree from its turn before stays.
+    if (failure && failure.outcome !== 'timed-out' && failure.outcome !== 'budget-exhausted') throw new Halt(failure);
+    const tampered = await keepWorkspace(bench, place.workspace);
+    if (failure) throw new Halt(failure);
+    enforceScope(bench, tampered);
+    conversation.requireSkills();
+    if (!draft.change) return noChange;
+
+    const verdict = await verify(draft.change);
+    if (!verdict.failure) draft.critics = await criticise(bench, draft.change.commit, verdict.setup);
+    const disputed = draft.critics.some(({ review }) => review.findings.some(({ severity }) => severity === 'error'));
+    if (!(verdict.failure || disputed) || draft.repairs >= bench.rules.profile.budget.repairs) return verdict;
+    objections = repairPrompt({ checks: verdict.checks, critics: draft.critics, failure: verdict.setup.failure });
+  }
+}
