@@ -5,6 +5,7 @@ import { tellingPart } from '../core/job-log.ts';
 import { KiB } from '../core/limits.ts';
 import { headBytes, plural, tailBytes } from '../core/text.ts';
 import type { Trigger } from '../core/unit/events.ts';
+import type { AppIdentity } from './app.ts';
 import { type CiResult, listOtherCheckRuns, listStatuses, readJobLog } from './ci.ts';
 import type { Client } from './client.ts';
 import { type Author, type Comment, type ReviewThread, readConversation, type Written } from './conversation.ts';
@@ -18,8 +19,7 @@ export type ContextRequest = {
   /** When the trigger was made, as an ISO time. What came later is left out. */
   at: string;
   trigger: Pick<Trigger, 'kind' | 'id' | 'thread'>;
-  appId: number;
-  botLogin: string;
+  app: Pick<AppIdentity, 'id' | 'botLogin'>;
 };
 
 const mostLogs = 10;
@@ -44,11 +44,11 @@ async function writersAmong(client: Client, repo: string, texts: Written[]): Pro
   return new Set(people.filter((_login, index) => roles[index]));
 }
 
-async function gatherTalk(client: Client, repo: string, { number, at, trigger, botLogin }: ContextRequest) {
+async function gatherTalk(client: Client, repo: string, { number, at, trigger, app }: ContextRequest) {
   const all = await readConversation(client, repo, number);
   const sinceTrigger = (time: string) => Date.parse(time) - Date.parse(at);
   const counts = ({ createdAt, isMinimized, author }: Comment) =>
-    sinceTrigger(createdAt) <= 0 && !isMinimized && nameOf(author) !== botLogin;
+    sinceTrigger(createdAt) <= 0 && !isMinimized && nameOf(author) !== app.botLogin;
 
   const reviews = all.reviews.flatMap((review) =>
     review.submittedAt && review.state !== 'DISMISSED' ? { ...review, createdAt: review.submittedAt } : [],
@@ -97,7 +97,7 @@ async function gatherTalk(client: Client, repo: string, { number, at, trigger, b
   };
 }
 
-async function gatherFailures(client: Client, repo: string, { head, at, appId }: ContextRequest) {
+async function gatherFailures(client: Client, repo: string, { head, at, app }: ContextRequest) {
   const omitted = new Set<string>();
   const unlessDenied = <Value>(reading: Promise<Value>, otherwise: Value, what: string, permission: string) =>
     reading.catch((error: unknown) => {
@@ -108,7 +108,7 @@ async function gatherFailures(client: Client, repo: string, { head, at, appId }:
       return otherwise;
     });
   const results = await Promise.all([
-    unlessDenied(listOtherCheckRuns(client, repo, head, appId), [], 'Check runs', 'Checks'),
+    unlessDenied(listOtherCheckRuns(client, repo, head, app.id), [], 'Check runs', 'Checks'),
     unlessDenied(listStatuses(client, repo, head), [], 'Commit statuses', 'Commit statuses'),
   ]);
   const failed = results

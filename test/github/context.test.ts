@@ -16,8 +16,7 @@ function trigger({ client, name, pr, clock }, { kind = 'button', id = 0, thread 
     head: pr.head(),
     at: new Date(clock.ms).toISOString(),
     trigger: { kind, id: String(id), thread },
-    appId: 1,
-    botLogin: 'countersign[bot]',
+    app: { id: 1, botLogin: 'countersign[bot]' },
   };
   clock.ms += 1000;
   return async () => Context.parse({ ...(await gatherContext(client, name, request)), diff: '' });
