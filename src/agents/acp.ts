@@ -1,5 +1,13 @@
 import { Readable, Writable } from 'node:stream';
-import { client, methods, ndJsonStream, PROTOCOL_VERSION, RequestError } from '@agentclientprotocol/sdk';
+import {
+  client,
+  type McpServer,
+  methods,
+  type NewSessionRequest,
+  ndJsonStream,
+  PROTOCOL_VERSION,
+  RequestError,
+} from '@agentclientprotocol/sdk';
 import { z } from 'zod';
 import { unknownUsage } from '../core/usage.ts';
 import { type Adapter, promptWithInstructions, providerEnv } from './adapter.ts';
@@ -43,12 +51,13 @@ export const adapter: Adapter = {
   reader: () => read,
   launch: (invocation) => ({ argv: invocation.program, stdin: '', env: providerEnv(invocation) }),
   async converse(invocation, send, received) {
-    const mcpServers = Object.entries(invocation.mcp).map(([name, { command, args, env }]) => ({
+    const mcpServers: McpServer[] = Object.entries(invocation.mcp).map(([name, { command, args, env }]) => ({
       name,
       command,
       args,
       env: Object.entries(env).map(([name, value]) => ({ name, value })),
     }));
+    const session: NewSessionRequest = { cwd: invocation.folders[0], mcpServers };
     const stream = ndJsonStream(Writable.toWeb(send), Readable.toWeb(received) as ReadableStream<Uint8Array>);
     await client({ name: 'countersign' })
       // The sandbox is the boundary, as it is for the other agents.
@@ -61,10 +70,7 @@ export const adapter: Adapter = {
       .onNotification(methods.client.session.update, () => {})
       .connectWith(stream, async (agent) => {
         await agent.request(methods.agent.initialize, { protocolVersion: PROTOCOL_VERSION, clientCapabilities: {} });
-        const { sessionId } = await agent.request(methods.agent.session.new, {
-          cwd: invocation.folders[0],
-          mcpServers,
-        });
+        const { sessionId } = await agent.request(methods.agent.session.new, session);
         await agent.request(methods.agent.session.prompt, {
           sessionId,
           prompt: [{ type: 'text', text: promptWithInstructions(invocation) }],

@@ -18,12 +18,17 @@ export const adapter: Adapter = {
       event.kind === 'result' ? { ...event, usage: { ...event.usage, costUsd: event.usage.costUsd || null } } : event,
     ),
   launch(invocation) {
-    const { program, profile, model, url, token, resume } = invocation;
+    const { program, profile, model, url, token, mcp, resume } = invocation;
     const tools = grantedTools(invocation, {
-      usual: ['read_file', 'search_replace', 'write', 'run_terminal_command', 'grep', 'list_dir'],
-      editing: ['search_replace'],
+      usual: ['read_file', 'search_replace', 'run_terminal_cmd', 'grep', 'list_dir'],
+      // The tool that edits is also the one that writes a phase's result.
+      editing: [],
       web: [],
     });
+    const denied = [
+      ...(tools.length === 0 ? ['read_file'] : []),
+      ...(Object.keys(mcp).length === 0 ? ['search_tool', 'use_tool'] : []),
+    ];
     const settings = {
       model: {
         gateway: {
@@ -42,7 +47,10 @@ export const adapter: Adapter = {
       argv: [
         ...[...program, '--prompt-file', `${agentPaths.config}/prompt.txt`, '--verbatim', '-m', 'gateway'],
         ...['--output-format', 'streaming-messages-json', '--permission-mode', 'bypassPermissions'],
-        ...['--no-subagents', '--no-plan', '--disable-web-search', '--tools', tools.join(',')],
+        ...['--no-subagents', '--no-plan', '--disable-web-search'],
+        // An empty list, like one with a name that it does not know, would mean all its tools.
+        ...['--tools', tools.join(',') || 'read_file'],
+        ...flag('--disallowed-tools', denied.join(',') || undefined),
         ...flag('--reasoning-effort', profile.effort),
         ...flag('--resume', resume),
       ],

@@ -8,6 +8,8 @@ export type NpmRelease = {
   version: string;
   /** Below `node_modules`. Install scripts never run, so this is the real file, not a launcher that they would set up. */
   entry: string;
+  /** A package with a program that it would otherwise download when it runs. */
+  companion?: { spec: string; entry: string };
 };
 
 export type AgentRow = {
@@ -108,7 +110,7 @@ export const agents: Record<AgentName, AgentRow> = {
     apis: ['openai-chat'],
     provider: 'xai',
     model: 'grok-4.7',
-    tools: ['read_file', 'search_replace', 'write', 'run_terminal_command', 'grep', 'list_dir'],
+    tools: ['read_file', 'search_replace', 'run_terminal_cmd', 'grep', 'list_dir'],
     capabilities: {
       ...proven,
       skills: lacking('It reads a skill like any file, so its stream does not show that one was used.'),
@@ -119,7 +121,12 @@ export const agents: Record<AgentName, AgentRow> = {
   },
   opencode: {
     title: 'OpenCode',
-    release: { name: 'opencode-ai', version: '1.19.5', entry: `opencode-${platform}/bin/opencode` },
+    release: {
+      name: 'opencode-ai',
+      version: '1.19.5',
+      entry: `opencode-${platform}/bin/opencode`,
+      companion: { spec: '@vscode/ripgrep@1.18.0', entry: `@vscode/ripgrep-${platform}/bin/rg` },
+    },
     apis: ['anthropic', 'openai-responses', 'openai-chat', 'gemini'],
     provider: 'anthropic',
     model: 'claude-sonnet-4-6',

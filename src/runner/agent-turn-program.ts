@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { agentPaths } from '../agents/adapter.ts';
-import { entryOf, installFolder } from '../agents/install.ts';
+import { entryOf, installFolder, isInstalled } from '../agents/install.ts';
 import { agents, modelOf } from '../agents/table.ts';
 import { digestOf } from '../core/json.ts';
 import type { Profile } from '../core/policy/schema.ts';
@@ -64,14 +65,16 @@ function programFor({ dataDir, programs }: AgentSettings, profile: Profile): Omi
   if (release) {
     const folder = installFolder(dataDir, agent, release);
     const entry = entryOf(folder, release);
-    if (!existsSync(entry)) {
+    if (!isInstalled(dataDir, agent, release)) {
       return {
         cause: `${title} ${release.version} is not installed.`,
         remedy: `Run \`countersign agents install ${agent}\` where Countersign runs.`,
       };
     }
+    const companion = release.companion && dirname(entryOf(agentPaths.program, release.companion));
+    const withCompanion = companion ? ['sh', '-c', 'PATH="$PATH:$0" exec "$@"', companion] : [];
     return {
-      command: [...(entry.endsWith('.js') ? ['node'] : []), entryOf(agentPaths.program, release)],
+      command: [...withCompanion, ...(entry.endsWith('.js') ? ['node'] : []), entryOf(agentPaths.program, release)],
       env: {},
       mounts: [{ kind: 'bind', source: folder, target: agentPaths.program }],
       version: release.version,

@@ -16,7 +16,8 @@ export const readTool = (agent) => agents[agent].tools[0];
  * capture can only be recorded from a run that shows it.
  */
 export const shows = {
-  edit({ exitCode, workspace, requests }) {
+  edit({ agent, exitCode, workspace, requests }) {
+    if (agents[agent].tools) expect(requests[0].tools.length).toBeLessThanOrEqual(7);
     expect(exitCode).toBe(0);
     expect(workspace['greeting.txt']).toBe('hello\n');
     expect(requests[0].heard).toContain('instruction');

@@ -10,14 +10,14 @@ export const shell =
   ({ tools }) =>
     shellCall(tools, command);
 
-/** A step that calls an MCP server's tool, however the agent spells its name. */
+/** A step that calls an MCP server's tool, however the agent spells its name. Codex lists none until it is asked to. */
 export const mcpCall =
   (server, name, input = {}) =>
   ({ tools }) =>
     tools.includes('use_tool')
       ? { tool: 'use_tool', input: { tool_name: `${server}__${name}`, tool_input: input } }
       : {
-          tool: tools.find((tool) => tool.includes(server) && tool.endsWith(name)) ?? `${server}-is-not-offered`,
+          tool: tools.find((tool) => tool.includes(server) && tool.endsWith(name)) ?? `mcp__${server}.${name}`,
           input,
         };
 

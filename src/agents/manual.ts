@@ -1,0 +1,159 @@
+import { agentNames } from '../core/policy/schema.ts';
+import { type Cell, capabilityMeanings, capabilityNames } from './capabilities.ts';
+import { agents } from './table.ts';
+
+export const markOf = (cell: Cell): string =>
+  cell.basis === 'observed' ? 'yes' : cell.supported ? 'unobserved' : 'no';
+
+const table = (head: string[], rows: string[][]): string =>
+  [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+
+const code = (text: string): string => `\`${text}\``;
+
+const overview = () =>
+  table(
+    ['`agent`', 'Program', 'Comes from', 'Default model'],
+    agentNames.map((name) => {
+      const { title, release, model } = agents[name];
+      const source = release
+        ? `${code(release.name)} ${release.version}`
+        : name === 'command'
+          ? "the profile's `run`"
+          : 'the operator';
+      return [code(name), title, source, model ? code(model) : 'none'];
+    }),
+  );
+
+const capabilities = () =>
+  table(
+    ['', ...agentNames],
+    capabilityNames.map((capability) => [
+      capability,
+      ...agentNames.map((name) => {
+        const cell = agents[name].capabilities[capability];
+        return cell.basis === 'observed' ? `[yes](../fixtures/agents/${name}/${cell.capture}.json)` : markOf(cell);
+      }),
+    ]),
+  );
+
+function details(name: (typeof agentNames)[number]): string {
+  const { apis, tools, gaps, capabilities } = agents[name];
+  const reasons = new Map<string, string[]>();
+  for (const [capability, cell] of Object.entries(capabilities)) {
+    if (cell.basis === 'observed') continue;
+    const reason = `${markOf(cell)}. ${cell.reason}`;
+    reasons.set(reason, [...(reasons.get(reason) ?? []), capability]);
+  }
+  const lines = [
+    `APIs: ${apis.map(code).join(', ')}.`,
+    ...(tools ? [`\`tools\` may list: ${tools.map(code).join(', ')}.`] : []),
+    `Gaps in its stream: ${gaps}`,
+    ...[...reasons].map(([reason, names]) => `${names.join(', ')}: ${reason}`),
+  ];
+  return `### ${name}\n\n${lines.map((line) => `- ${line}`).join('\n')}`;
+}
+
+/** The text of docs/agents.md. */
+export const agentsManual =
+  (): string => `<!-- Generated from src/agents/manual.ts. Update it with: npx vitest run -u test/agents/manual.test.ts -->
+# Agents
+
+To change agent, change a profile's \`agent\` line. The operator installs the CLI once and sets its provider's key:
+
+\`\`\`sh
+countersign agents install codex
+export OPENAI_API_KEY=...
+countersign agents    # what is ready, and what each agent can do
+\`\`\`
+
+${overview()}
+
+Before the first paid run of a build, the runner tries it in the sandbox against a scripted model, offline and for free.
+If it does not start or its stream cannot be read, the unit fails and nothing is spent.
+
+## Capabilities
+
+A profile that asks for something its agent cannot do is refused when the policy is read. \`yes\` links to a capture of the
+real program, in the sandbox, against a scripted model. \`unobserved\` is implemented but has no capture. No capture involves
+a real provider. \`scripts/capture-agents\` records them again.
+
+${capabilities()}
+
+${capabilityNames.map((name) => `- **${name}**: ${capabilityMeanings[name]}`).join('\n')}
+
+${agentNames.map(details).join('\n\n')}
+
+## Providers
+
+| \`provider\` | Key | Base URL |
+| --- | --- | --- |
+| \`anthropic\` | \`ANTHROPIC_API_KEY\` | \`ANTHROPIC_BASE_URL\` |
+| \`openai\` | \`OPENAI_API_KEY\` | \`OPENAI_BASE_URL\` |
+| \`gemini\` | \`GEMINI_API_KEY\` | \`GOOGLE_GEMINI_BASE_URL\` |
+| \`xai\` | \`XAI_API_KEY\` | \`XAI_BASE_URL\` |
+
+For \`opencode\`, \`hermes\`, \`acp\` and \`command\`, a model name that starts with \`claude-\`, \`gpt-\`, \`gemini-\` or \`grok-\` chooses the
+provider. The operator can add any compatible server, and its prices in dollars per million tokens:
+
+\`\`\`sh
+COUNTERSIGN_PROVIDERS='{"local":{"api":"openai-chat","baseUrl":"http://localhost:11434/v1"}}'
+COUNTERSIGN_PRICES='{"local/qwen3":{"input":0.2,"output":0.6}}'
+\`\`\`
+
+A profile then says \`agent: opencode\`, \`provider: local\` and \`model: qwen3\`.
+
+## The operator's programs
+
+\`COUNTERSIGN_PROGRAMS\` names the programs for \`hermes\`, for \`agy\`, and for an \`acp\` profile's \`program\`. \`mounts\` are the
+host's paths that the program needs, which it sees read-only. In \`command\` and \`env\`, \`{url}\`, \`{token}\` and \`{model}\` become
+the gateway's address, the attempt's token and the profile's model. Never put a real key there: the agent can read it.
+
+\`\`\`json
+{
+  "hermes": { "command": ["/opt/hermes/bin/hermes"], "mounts": ["/opt/hermes"] },
+  "ours": { "command": ["/opt/ours/agent", "--acp", "--model", "{model}"], "mounts": ["/opt/ours"], "env": { "OURS_URL": "{url}/v1", "OURS_KEY": "{token}" } }
+}
+\`\`\`
+
+These programs, and a \`command\` that names a \`model\` or a \`provider\`, also find the gateway in that provider's two variables
+from the table above, and the model in \`COUNTERSIGN_MODEL\`. \`agy\` is refused unless its entry uses \`{url}\`.
+
+## The gateway
+
+An agent reaches its model only through the gateway, with a token that dies with the attempt. The gateway adds the real key
+and passes the reply on as it comes. It refuses:
+
+- any provider, model or route but the profile's;
+- the provider's web tools, and files given by URL, unless the profile says \`web: true\`;
+- work that it cannot meter or price: other provider-side tools, background requests, stored prompts and faster service tiers.
+
+A 401 from the provider, or six failures in a row, ends the turn with that cause.
+
+## Spending
+
+The usage that a unit shows comes from the provider's replies. If the agent reports a figure more than 1% away, a note says so.
+A model with no known price has an unknown cost: \`budget.tokens\` bounds it, and dollar budgets do not.
+
+Before each request, the gateway reserves the most that it can cost: an input token for each byte, and the request's own limit on
+output, or 128,000 tokens. The reservation counts against the unit's budget and the daily budgets until the provider's figure
+replaces it. A request is admitted while every budget has something left, and otherwise waits for the attempt's other requests to
+settle. When nothing is left after that, the agent is stopped with \`budget-exhausted\`.
+
+**The largest overshoot of a budget is one request**, however many run at once. With \`claude-sonnet-4-6\`, a request of 200,000
+tokens with a reply of 32,000 costs $1.08. Input that a request only refers to, such as a stored response, a search result or a
+compressed document, can be larger than its reservation. Parallel requests of that kind can each add that excess, and an attempt
+runs 16 at most.
+
+If an agent hangs up, the gateway reads the reply to its end and meters it. A reply that breaks off, or a runner that dies, leaves
+the whole reservation counted.
+
+## Evidence
+
+Only the stream that the host captured counts. A run fails if the agent exits with a status other than 0 or reports an error,
+whatever else it claims. It also fails if the stream is empty, malformed or oversized (16 MiB an event, 256 MiB in all), lacks its
+usage fields, or shows work after the last result. A further result counts only after a background task's notice and a new turn in
+the same conversation.
+
+The transcript is JSON Lines, 32 MiB at most. Each line wraps one native event with its unit, attempt, runner and conversation.
+Keys, bearer tokens and fields named like secrets are redacted.
+`;
