@@ -67,6 +67,7 @@ test.each([
   repo.protect(pr.branch, how);
   expect((await git('push', repo.cloneUrl, `HEAD:refs/heads/${pr.branch}`)).stderr).toMatch(words);
   expect(repo.head(pr.branch)).not.toBe(sha);
+  expect(stage.github.writes()).toEqual([]);
 });
 
 test.each([null, 'write'])('a workflow file can be pushed only with the permission (%s)', async (workflows) => {

@@ -85,9 +85,21 @@ export class BareRepository {
   }
 
   refs(prefix = 'refs/'): Record<string, string> {
-    const names = readdirSync(join(this.dir, 'refs'), { recursive: true }).map((name) => `refs/${name}`);
-    const wanted = names.filter((name) => name.startsWith(prefix)).sort();
+    const wanted = this.namesUnder(dirname(`${prefix}x`))
+      .filter((name) => name.startsWith(prefix))
+      .sort();
     return Object.fromEntries(wanted.map((name) => [name, this.ref(name)]).filter(([, sha]) => sha));
+  }
+
+  private namesUnder(folder: string): string[] {
+    try {
+      return readdirSync(join(this.dir, folder), { withFileTypes: true }).flatMap((entry) =>
+        entry.isDirectory() ? this.namesUnder(`${folder}/${entry.name}`) : `${folder}/${entry.name}`,
+      );
+    } catch {
+      // Git removes a folder with its last ref, and may do so at any moment.
+      return [];
+    }
   }
 
   setRef(name: string, sha: string | null): void {

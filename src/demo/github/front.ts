@@ -18,9 +18,10 @@ export type Request = {
   /** Whether it would change something that people see. */
   write: boolean;
   atMs: number;
-  /** These two are set once it is served. `status` is the true one, even if the reply was then lost. */
+  /** These are set once it is served. `status` is the true one, even if the reply was then lost. */
   by?: string;
   status?: number;
+  tookEffect?: boolean;
 };
 
 /**
@@ -108,6 +109,7 @@ export async function handle(front: Front, incoming: IncomingMessage, outgoing: 
   if (fault === undefined || named.startsWith('commit-then-')) {
     reply = await serve();
     request.status = reply.status;
+    request.tookEffect = request.write && reply.status < 300 && !reply.refused;
     front.observe?.(request, reply);
   }
   if (named.endsWith('disconnect')) outgoing.destroy();

@@ -93,7 +93,8 @@ export async function serveGit(
     );
   }
   if (service === 'upload-pack' || !('user' in actor)) return reply(await git());
-  return reply(await repo.git.turns.add(() => receive(world, repo, actor, body)));
+  const report = await repo.git.turns.add(() => receive(world, repo, actor, body));
+  return { ...reply(report), refused: !report.includes('ok refs/') };
 }
 
 /** Git shows a refusal's text after "remote:". */

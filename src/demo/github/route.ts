@@ -1,7 +1,8 @@
 import type { Actor } from './auth.ts';
 import type { Repo, User, World } from './model.ts';
 
-export type Reply = { status: number; headers?: Record<string, string>; body?: string | Uint8Array };
+/** Git reports a refused push with status 200, so `refused` says it. */
+export type Reply = { status: number; headers?: Record<string, string>; body?: string | Uint8Array; refused?: boolean };
 
 export type Call = {
   world: World;

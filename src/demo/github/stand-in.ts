@@ -81,8 +81,7 @@ export async function startGitHub({ now = Date.now, rateLimits = false, onExchan
     requests: front.requests,
     registrations: world.registrations,
     /** The App's writes that took effect, pushes included. */
-    writes: (): Request[] =>
-      front.requests.filter(({ write, by, status = 500 }) => write && by === app.bot.login && status < 300),
+    writes: (): Request[] => front.requests.filter(({ tookEffect, by }) => tookEffect && by === app.bot.login),
     /** Every installation token ever minted. */
     tokens: () => [...world.tokens.keys()],
 
