@@ -19,7 +19,7 @@ export const summaries = {
   wait: 'wait until a unit reaches a state',
   backup: 'copy the store and its keys',
   transfer: 'move an embedded store to PostgreSQL',
-  rekey: 'replace the journal key',
+  rekey: 'replace the journal key or the attestation key',
 };
 
 /** Loads only the commands in `wanted`, so that a reviewer's command never loads the server or a native module. */

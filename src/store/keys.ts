@@ -3,6 +3,7 @@ import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } 
 import { dirname, join } from 'node:path';
 import { isAuthentic, macOf } from '../core/chain.ts';
 import { UsageError } from '../core/errors.ts';
+import { readMeta, writeMeta } from './meta.ts';
 import { type Database, type Store, transact } from './store.ts';
 
 export const keyFiles = (dataDir: string) => ({
@@ -35,7 +36,7 @@ async function claim(db: Database, name: string, value: string): Promise<boolean
     .values({ name, value })
     .onConflict((conflict) => conflict.doNothing())
     .execute();
-  return (await db.selectFrom('meta').select('value').where('name', '=', name).executeTakeFirst())?.value === value;
+  return (await readMeta(db, name)) === value;
 }
 
 export async function checkJournalKey({ db, journalKey }: Store): Promise<void> {
@@ -48,16 +49,22 @@ export async function checkJournalKey({ db, journalKey }: Store): Promise<void> 
 export async function checkAttestationKey({ db }: Store, keyId: string): Promise<void> {
   if (await claim(db, 'attestation-key', keyId)) return;
   throw new UsageError(
-    'This store signs attestations with another key. Give every node the same COUNTERSIGN_ATTESTATION_KEY, or change it for all with `countersign rekey`.',
+    'This store signs attestations with another key. Give every node the same COUNTERSIGN_ATTESTATION_KEY, or change it for all with `countersign rekey attestation`.',
   );
 }
 
-/** Authenticates every journal with `journalKey` instead, all or nothing. A damaged event stays damaged. */
-export function changeKeys(store: Store, next: { journalKey: Uint8Array; attestationKeyId: string }): Promise<number> {
+/** Makes the store expect another key, all or nothing. Returns how many events were authenticated anew; a damaged one stays damaged. */
+export function changeKeys(
+  store: Store,
+  next: { journalKey: Uint8Array } | { attestationKeyId: string },
+): Promise<number> {
   return transact(store, async (db) => {
+    if ('attestationKeyId' in next) {
+      await writeMeta(db, 'attestation-key', next.attestationKeyId);
+      return 0;
+    }
     let count = 0;
-    const subjects = await db.selectFrom('events').select('subject').distinct().execute();
-    for (const { subject } of subjects) {
+    for (const { subject } of await db.selectFrom('events').select('subject').distinct().execute()) {
       for (const link of await db.selectFrom('events').selectAll().where('subject', '=', subject).execute()) {
         if (!isAuthentic(store.journalKey, link)) continue;
         const mac = macOf(next.journalKey, link.body);
@@ -70,9 +77,7 @@ export function changeKeys(store: Store, next: { journalKey: Uint8Array; attesta
         count++;
       }
     }
-    await db.deleteFrom('meta').where('name', 'in', ['journal-key', 'attestation-key']).execute();
-    await claim(db, 'journal-key', journalKeyId(next.journalKey));
-    await claim(db, 'attestation-key', next.attestationKeyId);
+    await writeMeta(db, 'journal-key', journalKeyId(next.journalKey));
     return count;
   });
 }

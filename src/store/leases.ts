@@ -36,9 +36,10 @@ export async function release({ db }: Store, { name, holder }: Lease): Promise<v
 export const readLease = ({ db }: Store, name: string): Promise<Tables['leases'] | undefined> =>
   db.selectFrom('leases').selectAll().where('name', '=', name).executeTakeFirst();
 
-/** For the only process of an embedded store, which knows at its start that every earlier holder is dead. */
-export async function expireAllLeases({ db }: Store): Promise<void> {
-  await db.updateTable('leases').set({ expires_at: 0 }).execute();
+/** Ends one lease, or all: the only process of an embedded store knows at its start that every holder is dead. */
+export async function expireLeases({ db }: Store, name?: string): Promise<void> {
+  const all = db.updateTable('leases').set({ expires_at: 0 });
+  await (name ? all.where('name', '=', name) : all).execute();
 }
 
 export async function removeDeadLeases({ db, now }: Store): Promise<void> {

@@ -1,4 +1,4 @@
-import { DamagedJournal, nextLink } from '../core/chain.ts';
+import { DamagedJournal, type Link, nextLink } from '../core/chain.ts';
 import { canonicalJson, parseStrictJson } from '../core/json.ts';
 import { UnitEvent } from '../core/unit/events.ts';
 import { foldUnit } from '../core/unit/fold.ts';
@@ -85,13 +85,19 @@ export async function openUnit(
 }
 
 /** Sets a damaged journal aside as evidence, and gives the unit one that says only that it failed, and why. */
-export async function replaceDamagedJournal(store: Store, row: UnitRow, detail: string): Promise<void> {
+export async function replaceDamagedJournal(store: Store, row: UnitRow, detail: string, head: string): Promise<void> {
   const opened = openingOf(row);
-  const binding = unitJournal.binding(opened, undefined);
-  const ended: UnitEvent = { type: 'ended', ending: { cause: 'journal', detail }, trigger: null };
   const at = store.now();
-  const first = nextLink(store.journalKey, row.id, undefined, { at: row.opened_at, ...binding, event: opened });
-  const second = nextLink(store.journalKey, row.id, first, { at, ...binding, event: ended });
+  const events: UnitEvent[] = [
+    opened,
+    { type: 'head-moved', head },
+    { type: 'ended', ending: { cause: 'journal', detail }, trigger: null },
+  ];
+  const links: Link[] = [];
+  for (const event of events) {
+    const entry = { at: event === opened ? row.opened_at : at, ...unitJournal.binding(opened, undefined), event };
+    links.push(nextLink(store.journalKey, row.id, links.at(-1), entry));
+  }
   await transact(store, async (db, enqueue) => {
     await db
       .updateTable('events')
@@ -100,9 +106,10 @@ export async function replaceDamagedJournal(store: Store, row: UnitRow, detail: 
       .execute();
     await db
       .insertInto('events')
-      .values([first, second].map((link) => ({ subject: row.id, ...link })))
+      .values(links.map((link) => ({ subject: row.id, ...link })))
       .execute();
-    await db.updateTable('units').set({ state: 'failed', seq: 2, changed_at: at }).where('id', '=', row.id).execute();
+    const columns = { state: 'failed' as const, seq: links.length, changed_at: at };
+    await db.updateTable('units').set(columns).where('id', '=', row.id).execute();
     await wakeWithin(store, db, enqueue, { id: row.id });
   });
 }

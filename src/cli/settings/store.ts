@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { UsageError } from '../../core/errors.ts';
 import { checkJournalKey, keyFiles, keyFrom } from '../../store/keys.ts';
 import { openStore, requireStore, type Store, type StoreLocation } from '../../store/store.ts';
-import { dataDir, readSettings } from './read.ts';
+import { dataDir, givenSettings, readSettings } from './read.ts';
 
 export const StoreSettings = z.object({
   DATABASE_URL: z
@@ -37,18 +37,20 @@ export const newJournalKey = (): string => `${randomBytes(32).toString('hex')}\n
 
 export const journalKeyBytes = (text: string): Uint8Array => Buffer.from(text.trim());
 
-const settingFor = { journal: 'COUNTERSIGN_JOURNAL_KEY', attestation: 'COUNTERSIGN_ATTESTATION_KEY' } as const;
+export const keySetting = { journal: 'COUNTERSIGN_JOURNAL_KEY', attestation: 'COUNTERSIGN_ATTESTATION_KEY' } as const;
+
+export const isKeyGiven = (which: keyof typeof keySetting): boolean => keySetting[which] in givenSettings();
 
 /** The operator's key, or else the data directory's. Only an embedded store's first start may `generate` one. */
-export function keyText(which: keyof typeof settingFor, generate?: () => string): string {
+export function keyText(which: keyof typeof keySetting, generate?: () => string): string {
   const settings = readSettings(StoreSettings);
-  const given = settings[settingFor[which]];
+  const given = settings[keySetting[which]];
   if (given) return given.replaceAll('\\n', '\n');
   const file = keyFiles(dataDir())[which];
   if (settings.DATABASE_URL || !(generate || existsSync(file))) {
     const why = settings.DATABASE_URL ? 'Every node of a fleet needs the same one' : `There is no ${file} either`;
     throw new UsageError(
-      `${settingFor[which]} is not set. ${why}. ${StoreSettings.shape[settingFor[which]].description}`,
+      `${keySetting[which]} is not set. ${why}. ${StoreSettings.shape[keySetting[which]].description}`,
     );
   }
   return keyFrom(file, generate ?? String);

@@ -127,6 +127,8 @@ function noteIntent(ledger: Ledger, { actor, action, environment }: Of<'intent'>
   insist(!ledger.ids.has(id), 'an action id was used twice');
   ledger.ids.add(id);
   if (isAlwaysAdmitted(action)) {
+    // From here until its receipt, nobody knows which rendering the outside world shows.
+    ledger.done.delete(key);
     ledger.background.set(key, { actor, action, environment });
     return;
   }

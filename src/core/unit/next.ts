@@ -50,13 +50,11 @@ export function nextMove(unit: Unit, rules: Rules, sight: Sight, timing: Timing,
   }
   if (sight.holdsCandidate) return end({ cause: 'taken' });
   if (pullRequest.state !== 'open') return end({ cause: pullRequest.state });
-  const idleAt = unit.touchedAt + timing.idleMs;
-  if (nowMs >= idleAt) return end({ cause: 'expired' });
 
   const move = byState(unit, rules, sight, timing, nowMs);
   if (move && move.move !== 'wait') return move;
   const expiries = awaitsSignature(unit.state) ? unit.statements.map(({ expires }) => Date.parse(expires)) : [];
-  return { move: 'wait', until: Math.min(idleAt, move?.until ?? Infinity, ...expiries) };
+  return { move: 'wait', until: Math.min(unit.touchedAt + timing.idleMs, move?.until ?? Infinity, ...expiries) };
 }
 
 function byState(unit: Unit, rules: Rules, sight: Sight, timing: Timing, nowMs: number): Move | undefined {

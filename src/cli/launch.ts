@@ -1,0 +1,73 @@
+import { mkdirSync } from 'node:fs';
+import { type DestinationStream, type Logger, pino } from 'pino';
+import { redactor } from '../agents/redact.ts';
+import { UsageError } from '../core/errors.ts';
+import { type AppOptions, type RunningApp, startApp } from '../server/app.ts';
+import { generateAttestationKey, loadAttestationKey } from '../signing/app-key.ts';
+import { givenSettings, readSettings } from './settings/read.ts';
+import { ceilings, runnerSettings } from './settings/runner.ts';
+import { appCredentials, ServerSettings, WebhookSettings } from './settings/server.ts';
+import { journalKeyBytes, keyText, newJournalKey, storeLocation } from './settings/store.ts';
+
+export type Launched = RunningApp & { log: Logger };
+
+type Surroundings = Pick<AppOptions, 'now'> & { logTo?: DestinationStream };
+
+/** No line of the log holds a secret, even inside the message of some library's error. */
+function openLog(level: string, logTo: DestinationStream | undefined): Logger {
+  const secrets = Object.entries(givenSettings()).filter(([name]) => /(KEY|SECRET|TOKEN|DATABASE_URL)$/.test(name));
+  const { json } = redactor(secrets.flatMap(([, value]) => value ?? []));
+  return pino(
+    { level, timestamp: pino.stdTimeFunctions.isoTime, hooks: { streamWrite: (line) => `${json(line.trimEnd())}\n` } },
+    logTo,
+  );
+}
+
+/** Starts the App as the settings describe it. All of them are read before this first waits. */
+export async function launch(roles: AppOptions['roles'], { now, logTo }: Surroundings = {}): Promise<Launched> {
+  const webhookSecret = roles.includes('web') ? readSettings(WebhookSettings).WEBHOOK_SECRET : '';
+  const github = appCredentials();
+  const env = readSettings(ServerSettings);
+  const location = storeLocation();
+  if (roles.length < 2 && !location.databaseUrl) {
+    throw new UsageError(
+      'A process with one role needs DATABASE_URL, which is how it reaches the others. Or leave --role out.',
+    );
+  }
+  const runner = runnerSettings();
+  const log = openLog(env.LOG_LEVEL, logTo);
+  mkdirSync(location.dataDir, { recursive: true, mode: 0o700 });
+  const options = {
+    roles,
+    location,
+    github,
+    webhookSecret,
+    journalKey: journalKeyBytes(keyText('journal', newJournalKey)),
+    attestationKey: loadAttestationKey(keyText('attestation', generateAttestationKey)),
+    address: { host: env.HOST, port: env.PORT },
+    metricsAddress:
+      env.COUNTERSIGN_METRICS_PORT === undefined
+        ? undefined
+        : { host: env.COUNTERSIGN_METRICS_HOST, port: env.COUNTERSIGN_METRICS_PORT },
+    publicDetails: env.COUNTERSIGN_PUBLIC_DETAILS,
+    concurrency: env.COUNTERSIGN_CONCURRENCY,
+    drainMs: env.COUNTERSIGN_DRAIN,
+    runner,
+    settings: {
+      ceilings: ceilings(),
+      unitsPerHour: env.COUNTERSIGN_UNITS_PER_HOUR,
+      dailyUsd: {
+        repository: env.COUNTERSIGN_REPOSITORY_DAILY_USD,
+        installation: env.COUNTERSIGN_INSTALLATION_DAILY_USD,
+      },
+      settleMs: env.COUNTERSIGN_SETTLE,
+      idleMs: env.COUNTERSIGN_IDLE,
+      retentionMs: env.COUNTERSIGN_RETENTION,
+      publicUrl: env.COUNTERSIGN_PUBLIC_URL ?? null,
+      unsandboxed: !runner.sandbox.isolated,
+    },
+    log,
+    now,
+  };
+  return { ...(await startApp(options)), log };
+}

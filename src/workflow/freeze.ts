@@ -1,0 +1,75 @@
+import { KiB } from '../core/limits.ts';
+import { type FrozenPacket, freezePacket, type Packet, PacketTooLarge, type Person } from '../core/packet.ts';
+import { policyDigest, type Rules } from '../core/policy/rules.ts';
+import type { Terms, Trigger } from '../core/unit/events.ts';
+import { replies } from '../report/replies.ts';
+import { saveArtifact } from '../store/artifacts.ts';
+import type { Database } from '../store/store.ts';
+import type { Refusal } from './policy.ts';
+import type { PullRequest, Repository } from './repository.ts';
+import type { Workflow } from './workflow.ts';
+
+const diffBytes = 400 * KiB;
+
+export type Brief = Pick<Packet, 'unit' | 'task' | 'requester' | 'previous'> & {
+  pullRequest: PullRequest;
+  policyCommit: string;
+  rules: Rules;
+  /** The command whose surroundings the agent is told of, and their time. Null when no agent will run. */
+  occasion: { trigger: Trigger; at: string } | null;
+};
+
+export type Frozen = { terms: Terms; save(db: Database): Promise<void> };
+
+function creditFor({ login, id }: Person, repository: Repository) {
+  return { name: login, email: `${id}+${login}@users.noreply.${new URL(repository.url).hostname}` };
+}
+
+/** Gathers what a runner needs to know, and freezes it. */
+export async function freeze(workflow: Workflow, repository: Repository, brief: Brief): Promise<Frozen | Refusal> {
+  const { unit, task, requester, previous, pullRequest, policyCommit, rules, occasion } = brief;
+  const base = pullRequest.head;
+  const fromGit = async () => {
+    await repository.fetch([base, pullRequest.target, policyCommit]);
+    const mergeBase = (await repository.mergeBase(base, pullRequest.target)) ?? base;
+    return { mergeBase, diff: occasion && (await repository.diff(mergeBase, base, diffBytes)) };
+  };
+  const [{ mergeBase, diff }, context] = await Promise.all([
+    fromGit(),
+    occasion && repository.context(pullRequest, occasion.trigger, occasion.at),
+  ]);
+  const cut = diff?.truncated ? ['The diff is cut short. `git diff $COUNTERSIGN_MERGE_BASE` shows all of it.'] : [];
+  let frozen: FrozenPacket;
+  try {
+    frozen = freezePacket({
+      version: 1,
+      unit,
+      frozenAt: new Date(workflow.store.now()).toISOString(),
+      task,
+      requester,
+      credit: creditFor(requester, repository),
+      committer: creditFor(repository.bot, repository),
+      repository: { id: repository.id, name: repository.name },
+      pullRequest: { number: pullRequest.number, fork: pullRequest.fork },
+      base,
+      mergeBase,
+      policy: { digest: policyDigest(rules), commit: policyCommit, rules },
+      context: context && diff && { ...context, diff: diff.text, omitted: [...context.omitted, ...cut] },
+      previous,
+    });
+  } catch (error) {
+    if (error instanceof PacketTooLarge) return { reply: replies.packetTooLarge() };
+    throw error;
+  }
+  const { quorum, signature } = rules.approval;
+  return {
+    terms: {
+      packet: frozen.digest,
+      policy: frozen.packet.policy.digest,
+      base,
+      quorum,
+      signed: signature === 'required',
+    },
+    save: async (db) => void (await saveArtifact(db, unit, Buffer.from(frozen.json))),
+  };
+}

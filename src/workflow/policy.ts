@@ -1,0 +1,65 @@
+import { profileProblem } from '../agents/table.ts';
+import { codeownersPaths, parseCodeowners } from '../core/codeowners.ts';
+import { limits, MiB } from '../core/limits.ts';
+import { policyPaths } from '../core/names.ts';
+import { parsePolicy } from '../core/policy/parse.ts';
+import { type Rules, rulesFor } from '../core/policy/rules.ts';
+import type { Policy } from '../core/policy/schema.ts';
+import { replies } from '../report/replies.ts';
+import { remembered } from './remembered.ts';
+import type { Repository } from './repository.ts';
+import type { Workflow } from './workflow.ts';
+
+/** A request that cannot be granted. `reply` tells the person why, and what to do. */
+export type Refusal = { reply: string };
+
+const policies = remembered<{ policy: Policy } | Refusal>(500);
+const codeowners = remembered<ReturnType<typeof parseCodeowners> | null>(50);
+
+/** The policy at a commit of the default branch. */
+export const policyAt = ({ settings }: Workflow, repository: Repository, commit: string) =>
+  policies(`${commit} ${settings.ceilings.agents}`, async () => {
+    await repository.fetch([commit]);
+    const file = await repository.readFile(commit, policyPaths, limits.policyBytes);
+    if (!file) return { reply: replies.noPolicy() };
+    if (file.text === null) return { reply: replies.policyTooLarge(file.path) };
+    const parsed = parsePolicy(file.text, { profileProblem, ceilings: settings.ceilings });
+    return 'problems' in parsed
+      ? { reply: replies.wrongPolicy(file.path, parsed.problems) }
+      : { policy: parsed.policy };
+  });
+
+/** What the policy at `commit` says of a profile. */
+export async function rulesAt(
+  workflow: Workflow,
+  repository: Repository,
+  commit: string,
+  profile: string,
+): Promise<{ rules: Rules } | Refusal> {
+  const found = await policyAt(workflow, repository, commit);
+  if ('reply' in found) return found;
+  if (!Object.hasOwn(found.policy.profiles, profile)) return { reply: replies.profileRemoved(profile) };
+  return { rules: rulesFor(found.policy, profile, workflow.settings.ceilings) };
+}
+
+/** Null if the default branch has no CODEOWNERS file. */
+export const codeownersAt = (repository: Repository, commit: string) =>
+  codeowners(commit, async () => {
+    await repository.fetch([commit]);
+    const file = await repository.readFile(commit, codeownersPaths, 3 * MiB);
+    // GitHub ignores a larger one too.
+    return file?.text == null ? null : parseCodeowners(file.text);
+  });
+
+/** Each distinct list of owners among `paths`, if `entries` asks for code owners at all. */
+export async function ownerListsFor(
+  repository: Repository,
+  commit: string,
+  entries: readonly string[],
+  paths: () => Promise<string[]> | string[],
+): Promise<string[][]> {
+  const ownersOf = entries.includes('codeowners') && (await codeownersAt(repository, commit));
+  if (!ownersOf) return [];
+  const lists = (await paths()).map(ownersOf).filter((owners) => owners.length > 0);
+  return [...new Map(lists.map((owners) => [owners.toSorted().join(), owners])).values()];
+}

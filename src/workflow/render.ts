@@ -1,0 +1,80 @@
+import { markOf } from '../core/chain.ts';
+import { checkName } from '../core/names.ts';
+import type { Unit } from '../core/unit/state.ts';
+import type { UnitView } from '../core/unit/view.ts';
+import { renderCheck } from '../report/check.ts';
+import { renderStatus } from '../report/status.ts';
+import { unitBooks } from './act.ts';
+import type { Look } from './look.ts';
+import { type OpenUnit, packetOf } from './open-unit.ts';
+import { checkKey, showCheck, showComment } from './renderings.ts';
+import { progressOf, viewOf } from './view.ts';
+
+const isWorking = ({ state, manifest }: Unit): boolean => state === 'queued' || (state === 'running' && !manifest);
+
+/** Updates thin out as an attempt goes on: GitHub allows an installation 500 writes an hour. */
+export function nextProgressAt({ workflow, journal }: OpenUnit): number {
+  if (!isWorking(journal.state)) return Infinity;
+  const { attempt, head } = journal.state;
+  const isWrite = ({ event }: (typeof journal.entries)[number]) =>
+    event.type === 'intent' && event.action.key === checkKey(head);
+  const startedAt = attempt?.startedAt ?? workflow.store.now();
+  const last = Math.max(journal.entries.findLast(isWrite)?.at ?? 0, startedAt);
+  return last + Math.min(Math.max((last - startedAt) / 2, 10_000), 120_000);
+}
+
+export async function currentView(
+  open: OpenUnit,
+  look: Look,
+  progress: UnitView['progress'] = null,
+): Promise<UnitView> {
+  const { workflow, repository, journal } = open;
+  const unit = journal.state;
+  const { profile } = (await packetOf(workflow, unit)).packet.policy.rules;
+  const showsCi = profile.ci && unit.state === 'awaiting-approval' && unit.candidate?.branch;
+  const ci = showsCi && unit.candidate ? await repository.ci(unit.candidate.commit) : [];
+  return viewOf(workflow, unit, {
+    repository,
+    headRef: look.pullRequest.headRef,
+    owedOwners: look.owedOwners,
+    ci,
+    progress,
+  });
+}
+
+/** Brings the check runs and the status comment in line with the unit. What is current already costs no request. */
+export async function render(open: OpenUnit, look: Look): Promise<void> {
+  const { workflow, repository, journal } = open;
+  const books = unitBooks(open);
+  const shown = (commit: string) => journal.state.ledger.done.get(checkKey(commit))?.receipt;
+  const showsWork = isWorking(journal.state) && shown(journal.state.head)?.completed === false;
+  const progressDue = showsWork && workflow.store.now() >= nextProgressAt(open) && repository.hasRoom();
+  const view = await currentView(open, look, progressDue ? await progressOf(workflow, journal.state) : null);
+  const { unit } = view;
+
+  const show = (commit: string, place: 'head' | 'candidate' | 'earlier') =>
+    showCheck(books, repository, {
+      unit: unit.id,
+      name: checkName(unit.profile, unit.id),
+      commit,
+      content: { ...renderCheck(view, place), detailsUrl: place === 'earlier' ? null : view.links.page },
+      mark: () => journal.links.slice(-1).map(markOf).join(),
+      ifPresent: place === 'earlier',
+    });
+
+  // The candidate's check goes first, so that whoever sees the request for a signature finds both.
+  const candidate = unit.candidate?.transportRef ? unit.candidate.commit : undefined;
+  if (candidate && candidate !== unit.head) await show(candidate, 'candidate');
+  if (!showsWork || !isWorking(unit) || view.progress) await show(unit.head, 'head');
+
+  const keys = [...unit.ledger.done.keys(), ...unit.ledger.background.keys()];
+  const rendered = keys.filter((key) => key.startsWith(checkKey(''))).map((key) => key.slice(checkKey('').length));
+  // A replaced journal has forgotten what it rendered, but the base had a check if anything did.
+  for (const commit of new Set([...rendered, ...(unit.ending?.cause === 'journal' ? [unit.terms.base] : [])])) {
+    if (commit !== unit.head && commit !== candidate) await show(commit, 'earlier');
+  }
+
+  const url = shown(unit.head)?.url;
+  const status = renderStatus({ ...view, links: { ...view.links, check: typeof url === 'string' ? url : null } });
+  await showComment(books, repository, { pr: unit.pr, thread: unit.trigger.thread }, `status:${unit.id}`, status);
+}

@@ -1,0 +1,29 @@
+import { ReceiptMissing } from '../effects/run-effect.ts';
+import { RemoteError } from '../git/remote.ts';
+import { failedAs, GitHubError } from '../github/errors.ts';
+
+/** GitHub has not caught up with itself yet. */
+export class NotYet extends Error {}
+
+/** Work is given up at this many failures in a row. Failures that pass stop counting well short of it. */
+export const mostFaults = 12;
+const mostPassing = 8;
+
+/** GitHub said no to this request, and would again. */
+export const isRefusedByGitHub = (error: unknown): error is GitHubError => failedAs(error, 'invalid', 'forbidden');
+
+function passes(error: unknown): boolean {
+  if (error instanceof RemoteError) return error.kind === 'unavailable' || error.kind === 'auth';
+  return (
+    error instanceof NotYet || error instanceof ReceiptMissing || failedAs(error, 'unavailable', 'rate-limited', 'gone')
+  );
+}
+
+/** How long to wait after a failure. A `fault` is one that waiting is not expected to cure. */
+export function setbackOf(error: unknown, earlier: number): { waitMs: number; failures: number; fault: boolean } {
+  const fault = !passes(error);
+  const failures = fault ? earlier + 1 : Math.min(earlier + 1, mostPassing);
+  const backOffMs = 500 * 2 ** Math.min(failures - 1, mostPassing + 1);
+  if (failedAs(error, 'gone')) return { waitMs: 30 * backOffMs, failures, fault };
+  return { waitMs: (error instanceof GitHubError && error.retryAfterMs) || backOffMs, failures, fault };
+}

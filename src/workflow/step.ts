@@ -1,0 +1,92 @@
+import { randomUUID } from 'node:crypto';
+import { DamagedJournal } from '../core/chain.ts';
+import { ImpossibleHistory } from '../core/gate/ledger.ts';
+import { isFinal } from '../core/unit/state.ts';
+import { withLease } from '../store/leases.ts';
+import {
+  findUnit,
+  openingOf,
+  replaceDamagedJournal,
+  sleepUntil,
+  type UnitJournal,
+  type UnitRow,
+} from '../store/units.ts';
+import { advance } from './advance.ts';
+import { loseAttempt } from './attempt.ts';
+import { loadJournal } from './open-unit.ts';
+import { mostFaults, setbackOf } from './setback.ts';
+import { purge, purgeAt } from './upkeep.ts';
+import { watchAttempt } from './view.ts';
+import type { Workflow } from './workflow.ts';
+
+/** Does whatever a unit needs now. Calling it twice, or at the wrong time, is harmless. */
+export async function stepUnit(shared: Workflow, id: string): Promise<void> {
+  const workflow = { ...shared, log: shared.log.child({ unit: id }) };
+  const { store } = workflow;
+  for (;;) {
+    let seen: UnitRow | undefined;
+    await withLease(store, `step:${id}`, async () => {
+      seen = await findUnit(store, id);
+      if (seen) await step(workflow, seen);
+    });
+    // A wake that came during the step found the lease taken, and left its work to this holder.
+    if (!seen || (await findUnit(store, id))?.wakes === seen.wakes) return;
+  }
+}
+
+async function step(workflow: Workflow, row: UnitRow): Promise<void> {
+  const { store, log } = workflow;
+  let journal: UnitJournal | undefined;
+  try {
+    try {
+      journal = await loadJournal(workflow, row);
+      const ended = await mindTheClock(workflow, journal);
+      if (!ended && (row.wake_at === null || row.wake_at > store.now())) return;
+      const repository = await workflow.repository(row.installation, row.repo_id);
+      const until = await advance({ workflow, repository, row, journal });
+      await sleepUntil(store, row, Number.isFinite(until) ? until : null, 0);
+      if (journal.state.state !== row.state) log.info({ state: journal.state.state }, 'unit changed state');
+    } catch (error) {
+      if (!(error instanceof DamagedJournal) || journal?.state.ending?.cause === 'journal') throw error;
+      await stopDamaged(workflow, row, error);
+    }
+  } catch (error) {
+    const { waitMs, failures, fault } = setbackOf(error, row.failures);
+    const faultId = randomUUID().slice(0, 8);
+    // Someone else appended first, and the next step starts from what they wrote.
+    const level = error instanceof ImpossibleHistory && failures < 3 ? 'debug' : fault ? 'error' : 'warn';
+    log[level]({ err: error, fault: faultId, waitMs }, 'step will be tried again');
+    const unit = journal?.state;
+    if (journal && unit && isFinal(unit.state) && row.failures > 0 && store.now() >= purgeAt(workflow, unit)) {
+      await purge(workflow, journal);
+      return sleepUntil(store, row, null, 0);
+    }
+    if (unit && !unit.ending && !isFinal(unit.state) && failures >= mostFaults) {
+      await journal?.append(
+        { type: 'ended', ending: { cause: 'fault', detail: faultId }, trigger: null },
+        { wake: true },
+      );
+    }
+    await sleepUntil(store, row, store.now() + waitMs, failures);
+  }
+}
+
+/** What must happen even while GitHub is out of reach. Says whether it ended the unit. */
+async function mindTheClock(workflow: Workflow, journal: UnitJournal): Promise<boolean> {
+  const unit = journal.state;
+  if (isFinal(unit.state) || unit.ending) return false;
+  if (unit.attempt && (await watchAttempt(workflow, unit)).watch.verdict === 'replace') {
+    workflow.log.warn({ attempt: unit.attempt.number }, 'runner was lost');
+    await loseAttempt(journal, { attempt: unit.attempt.number, generation: unit.attempt.generation }, false);
+  } else if (workflow.store.now() >= unit.touchedAt + workflow.settings.idleMs) {
+    await journal.append({ type: 'ended', ending: { cause: 'expired' }, trigger: null });
+  }
+  return isFinal(journal.state.state);
+}
+
+async function stopDamaged(workflow: Workflow, row: UnitRow, damage: DamagedJournal): Promise<void> {
+  workflow.log.error({ damage: damage.message }, 'journal is damaged or was rolled back');
+  const repository = await workflow.repository(row.installation, row.repo_id);
+  const { head, state } = await repository.pullRequest(row.pr);
+  await replaceDamagedJournal(workflow.store, row, damage.message, state === 'open' ? head : openingOf(row).terms.base);
+}

@@ -1,0 +1,94 @@
+import { canonicalJson } from '../core/json.ts';
+import { unitOfCheck } from '../core/names.ts';
+import { type App, listInstallations } from '../github/app.ts';
+import { listFailedDeliveries, redeliver, redeliveryWindowMs } from '../github/deliveries.ts';
+import { listOpenPullRequests } from '../github/pulls.ts';
+import { listRepositories } from '../github/repositories.ts';
+import { deliveryInbox, hasDelivery, removeDeliveriesBefore } from '../store/deliveries.ts';
+import { acquire, removeDeadLeases } from '../store/leases.ts';
+import { readMeta, writeMeta } from '../store/meta.ts';
+import { findUnit } from '../store/units.ts';
+import type { Orphan } from './receive.ts';
+import type { Workflow } from './workflow.ts';
+
+const minuteMs = 60_000;
+const mostRedeliveries = 8;
+
+/**
+ * Does the chores that are due. Each takes a lease as long as its period and keeps it, so in a fleet one node does
+ * each. Units need no chore: each has its own next step in the store, up to the one that purges it.
+ */
+export async function sweep(workflow: Workflow, app: App, stop: AbortSignal): Promise<void> {
+  const { store, log } = workflow;
+  const chores = [
+    ['redeliver', 5 * minuteMs, () => askForRedelivery(workflow, app)],
+    ['prune', 60 * minuteMs, () => prune(workflow)],
+    ['orphans', 12 * 60 * minuteMs, () => findOrphans(workflow, app, stop)],
+  ] as const;
+  for (const [name, periodMs, chore] of chores) {
+    try {
+      if (!stop.aborted && (await acquire(store, `sweep:${name}`, periodMs))) await chore();
+    } catch (error) {
+      log.warn({ err: error, chore: name }, 'sweep will try again');
+    }
+  }
+}
+
+/** GitHub never sends a failed webhook again unless it is asked to. */
+async function askForRedelivery({ store, log }: Workflow, app: App): Promise<void> {
+  const startedAt = store.now();
+  // GitHub's list can lag, so each sweep overlaps the one before.
+  const sinceMs = Math.max(Number(await readMeta(store.db, 'redelivered-until')) || 0, startedAt - redeliveryWindowMs);
+  let until = startedAt - 10 * minuteMs;
+  for (const { id, guid, tries, firstAt } of await listFailedDeliveries(app.client, sinceMs)) {
+    if (tries > mostRedeliveries || (await hasDelivery(store, guid))) continue;
+    log.info({ delivery: guid }, 'asking GitHub to redeliver');
+    await redeliver(app.client, id);
+    until = Math.min(until, Date.parse(firstAt));
+  }
+  await writeMeta(store.db, 'redelivered-until', String(until));
+}
+
+async function prune({ store }: Workflow): Promise<void> {
+  await removeDeliveriesBefore(store, store.now() - 2 * redeliveryWindowMs);
+  await removeDeadLeases(store);
+}
+
+/** Looks for checks that wait on a unit that this store has never heard of, as after restoring a backup. */
+async function findOrphans(workflow: Workflow, app: App, stop: AbortSignal): Promise<void> {
+  const { store, log } = workflow;
+  const accept = deliveryInbox(store);
+  async function search(installationId: number): Promise<void> {
+    const { client } = app.installation(installationId);
+    for (const { id, name } of await listRepositories(client)) {
+      for (const { number, head } of stop.aborted ? [] : await listOpenPullRequests(client, name)) {
+        if (stop.aborted) return;
+        const checks = await (await workflow.repository(installationId, id)).checks(head);
+        for (const check of checks) {
+          const unit = unitOfCheck(check.name);
+          const isLatest = checks.find((other) => other.name === check.name) === check;
+          const waits = !check.completed || check.conclusion === 'action_required';
+          if (!unit || !isLatest || !waits || (await findUnit(store, unit))) continue;
+          const event: Orphan = {
+            type: 'orphan',
+            installationId,
+            repository: { id, name },
+            number,
+            sha: head,
+            name: check.name,
+          };
+          await accept({
+            id: `orphan-${check.id}`,
+            topic: `${id}/${number}`,
+            installation: installationId,
+            event: canonicalJson(event),
+          });
+        }
+      }
+    }
+  }
+  for (const { id, suspended } of await listInstallations(app.client)) {
+    if (!suspended)
+      await search(id).catch((error) => log.warn({ err: error, installation: id }, 'installation was not swept'));
+  }
+}

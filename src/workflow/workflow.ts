@@ -1,0 +1,34 @@
+import type { KeyObject } from 'node:crypto';
+import type { Logger } from 'pino';
+import type { Manifest } from '../core/manifest.ts';
+import type { FrozenPacket } from '../core/packet.ts';
+import type { Ceilings, Rules } from '../core/policy/rules.ts';
+import type { Timing } from '../core/unit/next.ts';
+import type { AttemptHost } from '../runner/attempt.ts';
+import type { SpendLimits } from '../store/spend.ts';
+import type { Store } from '../store/store.ts';
+import type { Repository } from './repository.ts';
+
+export type WorkflowSettings = Timing & {
+  ceilings: Ceilings;
+  unitsPerHour: number;
+  dailyUsd: { repository: number; installation: number };
+  publicUrl: string | null;
+  unsandboxed: boolean;
+};
+
+/** What every step is given. Its clock is the store's. */
+export type Workflow = {
+  store: Store;
+  log: Logger;
+  settings: WorkflowSettings;
+  attestationKey: KeyObject;
+  repository(installation: number, id: number): Promise<Repository>;
+  runAttempt(frozen: FrozenPacket, host: AttemptHost): Promise<Manifest>;
+};
+
+export const spendLimits = ({ dailyUsd }: WorkflowSettings, { profile }: Rules): SpendLimits => ({
+  unit: profile.budget,
+  repository: { usd: dailyUsd.repository },
+  installation: { usd: dailyUsd.installation },
+});

@@ -1,0 +1,156 @@
+import { createHash } from 'node:crypto';
+
+const idOf = (value) => createHash('sha1').update(JSON.stringify(value)).digest('hex');
+
+export const headRef = 'refs/heads/topic';
+const bot = { login: 'countersign[bot]', id: 900 };
+
+/**
+ * One repository with one pull request, in memory. `view(call)` gives the workflow's `Repository`, whose every
+ * request passes through `call`. `violations` collects writes that should never have been made.
+ */
+export function modelOfGitHub({ policy, people, onLanding }) {
+  const commits = new Map();
+  const commit = (parent, label, files = {}) => {
+    const id = idOf([parent, label, files]);
+    commits.set(id, { parent, files, label });
+    return id;
+  };
+  const isAncestor = (ancestor, of) =>
+    of === ancestor || (commits.has(of) && isAncestor(ancestor, commits.get(of).parent));
+  const root = commit(null, 'root', { policy });
+  const refs = new Map([
+    ['refs/heads/main', root],
+    [headRef, commit(root, 'topic')],
+  ]);
+  const comments = [];
+  const checks = [];
+  const violations = [];
+  const made = new Set();
+  const landed = new Set();
+  const pull = { state: 'open', protected: false };
+  const once = (what) => {
+    if (made.has(what)) violations.push(`done twice: ${what}`);
+    made.add(what);
+  };
+  const markerOf = (body) => /<!-- countersign:(\w+:[\w-]+)/.exec(body)?.[1];
+  const checksOn = (sha, name) =>
+    checks.filter((check) => check.sha === sha && (!name || check.name === name)).reverse();
+
+  const reads = {
+    pullRequest: (number) => {
+      const head = refs.get(headRef);
+      return { number, state: pull.state, head, headRef: 'topic', target: root, fork: false, pushUrl: 'model' };
+    },
+    context: () => {
+      const description = { author: 'author', trusted: true, at: '', text: '' };
+      return { title: 'Topic', description, discussion: [], threads: [], failingChecks: [], focus: null, omitted: [] };
+    },
+    defaultHead: () => refs.get('refs/heads/main'),
+    refAt: (ref) => refs.get(ref) ?? null,
+    refsUnder: (prefix) =>
+      [...refs].filter(([ref]) => ref.startsWith(prefix)).map(([ref, id]) => ({ ref, commit: id })),
+    isAncestor,
+    ci: () => [],
+    role: (login) => people[login]?.role ?? null,
+    inTeam: () => false,
+    signingKeys: (login) => [people[login].publicKey],
+    writers: () => Object.entries(people).flatMap(([login, { role }]) => (role ? [{ login, role }] : [])),
+    remark: (_pr, { id }) => {
+      const found = comments[Number(id) - 1];
+      return found.deleted ? null : { body: found.body, edited: false, dismissed: false };
+    },
+    checks: (sha, name) => checksOn(sha, name).map((check) => ({ ...check })),
+    findComment: (_place, marker) => {
+      const found = comments.find(({ by, body }) => by === bot.login && body.includes(marker));
+      return found ? { kind: 'comment', id: found.id, body: found.body } : null;
+    },
+    hasReacted: ({ id }) => made.has(`reaction ${id}`),
+    fetch: () => {},
+  };
+
+  const writes = {
+    saveCheck(sha, name, { status, conclusion, externalId, summary }, id) {
+      const completed = status === 'completed';
+      const [latest] = checksOn(sha, name);
+      if (!id && latest && (!latest.completed || completed)) violations.push(`done twice: check ${name}`);
+      if (id && checks[id - 1].completed && !completed) violations.push(`reopened: check ${name}`);
+      if (latest?.externalId.split(':')[2] === externalId.split(':')[2])
+        violations.push(`done twice: update of ${name}`);
+      const at = id ?? checks.length + 1;
+      checks[at - 1] = {
+        id: at,
+        sha,
+        name,
+        completed,
+        conclusion,
+        externalId,
+        summary,
+        url: `https://github.test/runs/${at}`,
+      };
+    },
+    saveComment(_place, body, known) {
+      if (!known) once(`comment ${markerOf(body)}`);
+      else if (comments[known.id - 1].body === body) violations.push(`done twice: edit of ${markerOf(body)}`);
+      const id = known?.id ?? comments.length + 1;
+      comments[id - 1] = { id, by: bot.login, body };
+      return { kind: 'comment', id };
+    },
+    react: ({ id }) => once(`reaction ${id}`),
+    push({ ref, from, to }) {
+      if ((refs.get(ref) ?? null) === to) violations.push(`done twice: push to ${ref}`);
+      if ((refs.get(ref) ?? null) !== from) return { kind: 'stale' };
+      if (ref === headRef && pull.protected) return { kind: 'protected', message: 'GH006' };
+      once(`${ref} to ${to}`);
+      if (to === null) refs.delete(ref);
+      else refs.set(ref, to);
+      if (ref === headRef) {
+        landed.add(to);
+        onLanding(to);
+      }
+      return { kind: 'pushed' };
+    },
+  };
+
+  const local = {
+    importChange: async (_commit, pack) => void (await pack()),
+    readFile: async (at, [path]) => (path.endsWith('.yml') ? { path, text: commits.get(at).files.policy } : null),
+    mergeBase: async () => root,
+    diff: async () => ({ text: '', truncated: false }),
+    tryReapply: async (_change, onto) => ({
+      conflicts: commits.get(onto).label.startsWith('clash') ? ['a'] : [],
+      empty: false,
+    }),
+    commit: async (content, message) => commit(content.parent ?? null, message, content.files),
+  };
+
+  const through = (call, methods, isWrite) =>
+    Object.fromEntries(
+      Object.entries(methods).map(([name, work]) => [name, (...args) => call(isWrite, () => work(...args))]),
+    );
+
+  return {
+    commit,
+    isAncestor,
+    refs,
+    comments,
+    checks,
+    pull,
+    landed,
+    isMeddling: (id) => commits.get(id).label.startsWith('meddling'),
+    violations,
+    view: (call) => ({
+      id: 1,
+      name: 'acme/widgets',
+      url: 'https://github.test/acme/widgets',
+      cloneUrl: 'https://github.test/acme/widgets.git',
+      private: true,
+      bot,
+      gitDir: '',
+      hasRoom: () => true,
+      ...local,
+      ...through(call, reads, false),
+      ...through(call, writes, true),
+    }),
+  };
+}
