@@ -84,7 +84,15 @@ export const Manifest = z.strictObject({
   attempt: Count,
   outcome: Outcome,
   /** Why it did not end well: the facts, the end of the relevant output, and a remedy if the cause has its own. */
-  failure: z.strictObject({ cause: z.string(), output: z.string(), remedy: z.string().optional() }).nullable(),
+  failure: z
+    .strictObject({
+      cause: z.string(),
+      output: z.string(),
+      remedy: z.string().optional(),
+      /** The model's provider was down, or refused the key, so the failure says nothing about the agent. */
+      outage: z.literal(true).optional(),
+    })
+    .nullable(),
   change: Change.nullable(),
   checks: z.array(CheckResult),
   agent: z.strictObject({

@@ -29,3 +29,11 @@ export const plural = (count: number, noun: string, nouns = `${noun}s`): string 
   `${count.toLocaleString('en-US')} ${count === 1 ? noun : nouns}`;
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** Rows as a table for the terminal. */
+export function columns(rows: string[][]): string {
+  const width = (column: number) => rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0);
+  const widths = rows[0]?.map((_, column) => width(column)) ?? [];
+  const line = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ');
+  return rows.map((row) => line(row).trimEnd()).join('\n');
+}

@@ -1,7 +1,7 @@
 import { isKnownProvider, knownProviders } from '../core/providers.ts';
 
 /** Why a model request did not succeed, for a person. */
-export type Trouble = { kind: 'budget' | 'provider' | 'refused'; cause: string; remedy: string };
+export type Trouble = { kind: 'budget' | 'provider' | 'refused'; cause: string; remedy: string; outage?: true };
 
 export const keySetting = (provider: string): string =>
   isKnownProvider(provider) ? knownProviders[provider].keyVariable : `its key in COUNTERSIGN_PROVIDERS`;
@@ -9,7 +9,13 @@ export const keySetting = (provider: string): string =>
 export function providerTrouble(provider: string, status: number | null, message: string): Trouble {
   const trouble = (what: string, remedy: string): Trouble => {
     const detail = [status && `HTTP ${status}`, message].filter(Boolean).join(': ');
-    return { kind: 'provider', cause: `The provider ${provider} ${what} (${detail}).`, remedy };
+    const outage = status === null || status >= 500 || [401, 403, 429].includes(status);
+    return {
+      kind: 'provider',
+      cause: `The provider ${provider} ${what} (${detail}).`,
+      remedy,
+      ...(outage && { outage }),
+    };
   };
   if (status === null)
     return trouble('could not be reached', 'The operator should check its base URL and the network.');

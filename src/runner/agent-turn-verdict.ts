@@ -15,6 +15,7 @@ export type TurnFailure = {
   cause: string;
   output: string;
   remedy?: string;
+  outage?: true;
 };
 
 export type Observed = {
@@ -41,6 +42,7 @@ export function failureOf({ agent, ran, findings, deadEnd, trouble, signal }: Ob
     cause,
     output,
     ...(remedy && { remedy }),
+    ...((deadEnd ?? trouble)?.outage && { outage: true }),
   });
   const lastRequest = trouble ? ` ${trouble.cause}` : '';
 

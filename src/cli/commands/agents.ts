@@ -5,7 +5,7 @@ import { markOf } from '../../agents/manual.ts';
 import { agents } from '../../agents/table.ts';
 import { UsageError } from '../../core/errors.ts';
 import { type AgentName, agentNames } from '../../core/policy/schema.ts';
-import { nearest } from '../../core/text.ts';
+import { columns, nearest } from '../../core/text.ts';
 import { keySetting } from '../../gateway/trouble.ts';
 import type { AgentSettings } from '../../runner/agent-turn.ts';
 import { agentSettings } from '../settings/agents.ts';
@@ -73,16 +73,6 @@ function list({ json }: { json?: boolean }): void {
   );
   console.log('Install one with `countersign agents install <agent>`. Name your own programs in COUNTERSIGN_PROGRAMS.');
 }
-
-const columns = (rows: string[][]): string =>
-  rows
-    .map((row) =>
-      row
-        .map((cell, index) => cell.padEnd(Math.max(...rows.map((other) => other[index]?.length ?? 0))))
-        .join('  ')
-        .trimEnd(),
-    )
-    .join('\n');
 
 async function installAll(typed: string[], { force }: { force?: boolean }): Promise<void> {
   for (const { name, release } of typed.map(releaseOf)) {

@@ -2,16 +2,15 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import type { Command } from 'commander';
-import { UsageError, WorkError } from '../../core/errors.ts';
+import { WorkError } from '../../core/errors.ts';
 import type { Manifest, Progress } from '../../core/manifest.ts';
 import { messageOf } from '../../core/text.ts';
 import { findRepository, hasUncommittedEdits } from '../../git/repository.ts';
 import { createBranch, importPack } from '../../git/write.ts';
-import { prepareAgent } from '../../runner/agent-turn.ts';
 import { type AttemptHost, runAttempt } from '../../runner/attempt.ts';
 import { removeAbandonedAttempts } from '../../runner/folder.ts';
 import { localHost, localPacket } from '../../runner/local.ts';
-import { probeSandbox } from '../../sandbox/probe.ts';
+import { requireReady } from '../run/ready.ts';
 import { describeResult, type Kept } from '../run/result.ts';
 import { localRules } from '../run/rules.ts';
 import { runnerSettings } from '../settings/runner.ts';
@@ -30,12 +29,7 @@ async function run(profile: string, words: string[], { json }: { json?: boolean 
   const repository = await findRepository(process.cwd());
   const rules = localRules(repository.root, profile);
   const frozen = await localPacket(repository, { rules, task: words.join(' ') });
-  for (const one of [rules.profile, ...Object.values(rules.critics)]) {
-    const prepared = prepareAgent(settings.agents, one);
-    if ('cause' in prepared) throw new UsageError(`${prepared.cause} ${prepared.remedy}`);
-  }
-  const unavailable = await probeSandbox(settings.sandbox);
-  if (unavailable) throw new UsageError(`${unavailable.message}\n${unavailable.remedy}`);
+  await requireReady(settings, [rules]);
   if (await hasUncommittedEdits(repository.root)) console.error('Working on HEAD, without your uncommitted changes.');
 
   const interrupt = new AbortController();

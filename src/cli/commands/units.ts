@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { columns } from '../../core/text.ts';
 import type { State } from '../../core/unit/state.ts';
 import { latestUnits } from '../../store/units.ts';
 import { parseCount, parseStates } from '../options.ts';
@@ -21,14 +22,6 @@ export function define(command: Command): void {
         ['UNIT', 'STATE', 'PULL REQUEST', 'PROFILE', 'REQUESTER', 'OPENED'],
         ...units.map((one) => [one.unit, one.state, `${one.repo}#${one.pr}`, one.profile, one.requester, one.openedAt]),
       ];
-      const width = (column: number) => rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0);
-      const widths = rows[0]?.map((_, column) => width(column)) ?? [];
-      for (const row of rows)
-        console.log(
-          row
-            .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-            .join('  ')
-            .trimEnd(),
-        );
+      console.log(columns(rows));
     });
 }
