@@ -116,6 +116,7 @@ export const Manifest = z.strictObject({
   /** Things a reviewer should know that fail nothing, such as a cost that the agent reported differently. */
   notes: z.array(z.string()),
   sandboxed: z.boolean(),
+  /** Gzipped JSON Lines. */
   transcript: Artifact.nullable(),
   /** What the agent needs to resume its conversation. */
   session: Artifact.nullable(),

@@ -39,6 +39,10 @@ export async function openEgress({ socket, hosts, ceiling, onRefused }: EgressOp
       return { httpAgent, dnsLookup: pinned(first, others) };
     },
   });
+  // The library takes a client with no address for one that has hung up, and on a unix socket none has one.
+  proxy.server.prependListener('connection', (client) =>
+    Object.defineProperty(client, 'remoteAddress', { value: 'sandbox' }),
+  );
   proxy.server.maxConnections = 256;
   await listenOn(proxy.server, socket);
   return () => proxy.close(true).finally(() => httpAgent.destroy());

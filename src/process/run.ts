@@ -20,7 +20,7 @@ export type RunOptions = {
 
 export type RunResult = { exitCode: number | null; stdout: Buffer; stderr: string; truncated: boolean };
 
-const asUser = ({ uid, gid }: { uid: number; gid: number }): string[] => [
+export const asUser = ({ uid, gid }: { uid: number; gid: number }): string[] => [
   ...['setpriv', `--reuid=${uid}`, `--regid=${gid}`, '--clear-groups', '--securebits=+no_setuid_fixup'],
   ...['--inh-caps=+dac_override', '--ambient-caps=+dac_override', '--'],
 ];

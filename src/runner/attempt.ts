@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
+import { readTranscript } from '../agents/transcript.ts';
 import type { Manifest } from '../core/manifest.ts';
 import type { FrozenPacket } from '../core/packet.ts';
 import { changesFiles } from '../core/policy/schema.ts';
@@ -65,6 +66,12 @@ function endingOf(error: unknown, { signal }: AttemptHost): Ending {
   return { outcome: 'setup-failed', failure: { cause: error.message, output: '', remedy: error.remedy } };
 }
 
+/** A transcript's text with JSON's escapes undone, since a key spans lines. */
+const wordsOf = (jsonLines: string): string =>
+  readTranscript(jsonLines)
+    .map(({ text, event }) => text ?? JSON.stringify(event ?? '').replace(/\\+[nrt"]/g, '\n'))
+    .join('\n');
+
 /** Completes the draft, and takes out what an attempt that ended this way may not hand back. */
 async function settle({ draft, agents, host, note }: Bench, { outcome }: Ending): Promise<void> {
   agents.notes().forEach(note);
@@ -77,7 +84,7 @@ async function settle({ draft, agents, host, note }: Bench, { outcome }: Ending)
   const transcript = agents.transcript();
   // A cancelled attempt may have lost its right to store anything.
   if (!transcript || outcome === 'cancelled') return;
-  if (unsafe && (await holdsSecret((await readFile(transcript.path, 'utf8')).replace(/\\+[nrt"]/g, '\n')))) {
+  if (unsafe && (await holdsSecret(wordsOf(await readFile(transcript.path, 'utf8'))))) {
     note('The transcript was not kept, because it holds what looks like a secret.');
   } else {
     draft.transcript = await host.save(await pipeline(createReadStream(transcript.path), createGzip(), buffer));

@@ -4,7 +4,7 @@ import { MiB } from '../core/limits.ts';
 import { start } from '../process/start.ts';
 import { sandboxOwner } from './owner.ts';
 import { inside, type Mount, type SandboxRequest, type SandboxSettings } from './request.ts';
-import { contains, runtimeFor, systemPath } from './runtime.ts';
+import { contains, environment, runtimeFor, systemPath } from './runtime.ts';
 import { controlChannel, forwarding, script, socketPath } from './script.ts';
 
 const infoChannel = controlChannel + 1;
@@ -15,8 +15,6 @@ const isolation = [
   ...['--die-with-parent', '--new-session', '--clearenv', '--hostname', 'sandbox'],
   ...['--proc', '/proc', '--dev', '/dev', '--tmpfs', '/tmp', '--symlink', '../tmp', '/var/tmp'],
 ];
-
-export const baseEnv = { USER: 'agent', LOGNAME: 'agent', LANG: 'C.UTF-8', SHELL: '/bin/bash' };
 
 /** Starts bubblewrap. `init` is the host's id of the sandbox's first process, whose end is the end of them all. */
 export function startBubblewrap(settings: SandboxSettings, request: SandboxRequest) {
@@ -51,7 +49,7 @@ export function startBubblewrap(settings: SandboxSettings, request: SandboxReque
       }
     }
   });
-  const env = { ...baseEnv, PATH: runtime.path, HOME: inside.home, TMPDIR: '/tmp', ...request.env };
+  const env = environment(runtime.path, '/tmp', request.env);
   const options = [
     ...isolation,
     ...mounts,
@@ -66,7 +64,7 @@ export function startBubblewrap(settings: SandboxSettings, request: SandboxReque
   const [program = '', ...args] = [
     ...stage.launcher(),
     ...['bwrap', '--args', String(argumentsChannel), '--', ...backstops(settings)],
-    ...['/bin/sh', '-c', script(request, ports.length > 0 ? forwarding(runtime.node, ports) : ''), 'sh'],
+    ...['/bin/sh', '-c', script(request, ports.length > 0 ? forwarding(runtime.node, ports) : '', '/tmp'), 'sh'],
     ...request.command,
   ];
   const child = start(program, args, {

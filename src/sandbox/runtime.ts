@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { inside, type Mount, type SandboxSettings } from './request.ts';
+import { inside, type Mount, type SandboxSettings, SandboxUnavailable } from './request.ts';
 
 export type Link = { kind: 'link'; to: string; target: string };
 
@@ -31,6 +31,17 @@ export const contains = (folder: string, path: string): boolean => `${path}/`.st
 
 const readOnly = (source: string, target = source): Mount => ({ kind: 'bind', source, target });
 
+/** A sandbox's variables. A given PATH may name `$PATH`. */
+export function environment(hostPath: string, tmp: string, given: Record<string, string>): Record<string, string> {
+  // What setup installs in the home folder comes last, so that it cannot stand in for a program that the host starts.
+  const path = `${hostPath}:${inside.home}/.local/bin`;
+  return {
+    ...{ USER: 'agent', LOGNAME: 'agent', HOME: inside.home, LANG: 'C.UTF-8', SHELL: '/bin/bash', TMPDIR: tmp },
+    ...given,
+    PATH: given.PATH?.replace(/\$PATH\b|\$\{PATH\}/g, () => path) ?? path,
+  };
+}
+
 const known = new WeakMap<SandboxSettings, Runtime>();
 
 export function runtimeFor(settings: SandboxSettings): Runtime {
@@ -40,6 +51,13 @@ export function runtimeFor(settings: SandboxSettings): Runtime {
 }
 
 function describe({ toolchains, hidden }: SandboxSettings): Runtime {
+  const missing = toolchains.find((path) => !existsSync(path));
+  if (missing) {
+    throw new SandboxUnavailable(
+      `The sandbox could not start, so nothing ran: the toolchain ${missing} does not exist.`,
+      'The operator should correct COUNTERSIGN_TOOLCHAINS.',
+    );
+  }
   const node = nodeInstallation(realpathSync(process.execPath));
   const settings = readdirSync('/etc').flatMap((name) => (runtimeSettings.test(name) ? `/etc/${name}` : []));
   const shared: Runtime['mounts'] = [

@@ -25,17 +25,17 @@ export const forwarding = (node: string, ports: readonly number[]): string =>
   )} 3>&- & } | read -r _ || exit`;
 
 /** The `sh` script that runs `before` and then its own arguments as the command. */
-export function script({ before, log }: SandboxRequest, prologue: string): string {
-  const beforeLog = '"$TMPDIR/.countersign-before"';
+export function script({ before, log }: SandboxRequest, prologue: string, tmp: string): string {
+  const beforeLog = quote(`${tmp}/.countersign-before`);
   const command = `"$@" 3>&-; status=$?; set -- /proc/[0-9]*/task/*; echo "exit $status $#" >&3`;
   return [
     prologue,
     // This fails if the host has died in the moments before bubblewrap ties its life to the host's.
     'echo ready >&3 || exit',
     before &&
-      `sh -c ${quote(before)} </dev/null >>${beforeLog} 2>&1 3>&- ||
-        { status=$?; tail -c 16384 ${beforeLog} >&2; echo "before $status" >&3; exit; }`,
-    log ? `cat 3>&- | { ${command}; } 2>&1 | cat 3>&-` : command,
+      `/bin/sh -c ${quote(before)} </dev/null >>${beforeLog} 2>&1 3>&- ||
+        { status=$?; command -p tail -c 16384 ${beforeLog} >&2; echo "before $status" >&3; exit; }`,
+    log ? `/bin/cat 3>&- | { ${command}; } 2>&1 | /bin/cat 3>&-` : command,
   ]
     .filter(Boolean)
     .join('\n');

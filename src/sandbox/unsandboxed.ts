@@ -4,10 +4,11 @@ import { type AddressInfo, connect, createServer, type Server } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { removeTree } from '../process/files.ts';
+import { asUser } from '../process/run.ts';
 import { start } from '../process/start.ts';
-import { baseEnv } from './bubblewrap.ts';
+import { sandboxOwner } from './owner.ts';
 import { inside, type SandboxRequest, type SandboxSettings } from './request.ts';
-import { contains, programsOf, systemPath } from './runtime.ts';
+import { contains, environment, programsOf, systemPath } from './runtime.ts';
 import { controlChannel, script } from './script.ts';
 
 /** Ends the process group when the host goes away. */
@@ -60,14 +61,15 @@ export async function startUnsandboxed(settings: SandboxSettings, request: Sandb
         await writeFile(path, content, { mode: mount.executable ? 0o700 : 0o600 });
       }
     }
-    const PATH = [...settings.toolchains.map(programsOf), dirname(process.execPath), systemPath].join(':');
-    const env = Object.entries({ ...baseEnv, HOME: inside.home, ...request.env });
-    const child = start('/bin/sh', ['-c', script(request, lifeline), 'sh', ...request.command.map(translate)], {
-      env: {
-        PATH,
-        TMPDIR: join(root, 'tmp'),
-        ...Object.fromEntries(env.map(([key, value]) => [key, translate(value)])),
-      },
+    const path = [...settings.toolchains.map(programsOf), dirname(process.execPath), systemPath].join(':');
+    const env = Object.entries(environment(path, join(root, 'tmp'), request.env));
+    // The clones belong to that user, and git and some agents refuse to work in them as root.
+    const [program = '', ...args] = [
+      ...(sandboxOwner ? asUser(sandboxOwner) : []),
+      ...['/bin/sh', '-c', script(request, lifeline, join(root, 'tmp')), 'sh', ...request.command.map(translate)],
+    ];
+    const child = start(program, args, {
+      env: Object.fromEntries(env.map(([name, value]) => [name, translate(value)])),
       cwd: translate(request.cwd),
       channels: controlChannel + 1,
     });

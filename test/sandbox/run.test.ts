@@ -85,6 +85,10 @@ describe('isolation', () => {
     expect(stderr).toContain('Read-only');
   });
 
+  test('a given PATH can extend the usual one', async () => {
+    expect((await sh('echo $PATH', { env: { PATH: '/first:$PATH' } })).stdout).toMatch(/^\/first:.*:\/usr\/bin:/);
+  });
+
   test("a variable cannot smuggle in one of bubblewrap's options", async () => {
     await expect(sh('true', { env: { A: 'a\0--hostname\0other' } })).rejects.toThrow('NUL');
   });
