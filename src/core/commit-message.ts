@@ -47,9 +47,7 @@ export function commitMessage(packet: Packet, lastMessage: string, files: Change
   const room = Math.max(20, width - fill(commit.subject, values).length);
   const short = shorten(summary, room);
   // Conventional Commits want no capital after the type. Git's own custom wants one at the start.
-  const cased = short.replace(/^./u, (first) =>
-    /^\{summary\}/.test(commit.subject) ? capital(first, short) : first.toLowerCase(),
-  );
+  const cased = commit.subject.startsWith('{summary}') ? capitalized(short) : uncapitalized(short);
   values.summary = inert(cased);
 
   const task = inert(packet.task.slice(0, 2000));
@@ -72,7 +70,9 @@ export function commitMessage(packet: Packet, lastMessage: string, files: Change
 }
 
 /** A first word that is a name in code, such as `parseDate` or `index.js`, keeps its spelling. */
-const capital = (first: string, text: string): string => (/^\p{Ll}+( |$)/u.test(text) ? first.toUpperCase() : first);
+const capitalized = (text: string): string => text.replace(/^\p{Ll}(?=\p{Ll}*( |$))/u, (first) => first.toUpperCase());
+
+const uncapitalized = (text: string): string => text.replace(/^\p{Lu}\p{L}*/u, (word) => word.toLowerCase());
 
 const oneLine = (text: string): string =>
   text
@@ -88,7 +88,7 @@ const address = ({ name, email }: GitIdentity): string =>
 const withoutMarkers = (text: string): string =>
   text
     .replace(/\[(?=[^[\]]*\b(skip|no[ _-]?ci)|[^[\]]*_skip)([^[\]]*)\]/gi, '($2)')
-    .replace(/\*{3,}(?=NO_CI)/gi, '')
+    .replace(/(?<=\*NO)_(?=CI)/gi, ' ')
     .replace(/(skip)-(checks)/gi, '$1 $2');
 
 /** One line on which GitHub and git act in no way: no skip marker, mention, issue reference or autosquash. */
@@ -105,7 +105,7 @@ function firstLine(text: string): string {
   const plain = lines.map((line) => oneLine(line).replace(/^(#+ |[-*>] )+|\*\*/g, ''));
   const line = plain.find((line) => /[\p{L}\p{N}]/u.test(line) && !/^(```|(summary|done)[:.!]?$)/i.test(line)) ?? '';
   // "Key: value" as a subject reads as a trailer to tools that go line by line.
-  const sentence = line.replace(/^summary: /i, '').replace(/^([\w]+(?:-\w+)+) ?:/, '$1');
+  const sentence = line.replace(/^summary: /i, '').replace(/^(\w+(?:-\w+)+) ?:(?!\/)/, '$1');
   return inert(sentence.replace(/(?<=\p{Ll}{3})\. \p{Lu}.*/u, '')).replace(/[.:\s]+$/, '');
 }
 

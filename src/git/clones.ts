@@ -1,11 +1,12 @@
 import { mkdirSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { removeTree } from '../process/files.ts';
 import { agentConfigSwaps, hideSwaps } from './agent-config.ts';
 import { type BaseRules, installBaseRules } from './base-rules.ts';
 import { gitLines } from './git.ts';
 import { type Difference, modes } from './objects.ts';
-import { fillClone, inClone, type Owner, removeFolder } from './private-clone.ts';
+import { fillClone, inClone, type Owner } from './private-clone.ts';
 import { readable } from './raw-path.ts';
 import { isAncestor } from './read.ts';
 import { borrowObjects } from './repository.ts';
@@ -80,7 +81,7 @@ export function openClones({ source, dir: given, base, mergeBase, owner, spares,
       spares?.warmSoon(source, mergeBase);
       return { dir: clone, gitDir, base, tree, handedTree, swaps, index, rules };
     } catch (error) {
-      await removeFolder(clone);
+      await removeTree(clone);
       throw error;
     }
   }
@@ -90,11 +91,9 @@ export function openClones({ source, dir: given, base, mergeBase, owner, spares,
     gitDir,
     checkout,
     /** Removes every clone, and the objects that only `gitDir` has. */
-    remove: () => removeFolder(dir),
+    remove: () => removeTree(dir),
   };
 }
-
-export const removeWorkspace = (workspace: Workspace): Promise<void> => removeFolder(workspace.dir);
 
 /** Writes the pull request's own versions of the swapped files into `dir`, as plain files. Returns their paths. */
 export async function exportOwnAgentConfig({ gitDir, swaps }: Workspace, dir: string): Promise<string[]> {

@@ -1,6 +1,5 @@
 import { chownSync, mkdirSync, readdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { run } from '../process/run.ts';
 import { type GitOptions, git } from './git.ts';
 import { writeGitDir } from './repository.ts';
 
@@ -18,7 +17,8 @@ export type CloneContents = {
   shallow: readonly string[];
 };
 
-type Filling = { owner?: Owner; signal?: AbortSignal /** The commit that a spare at `dir` holds. */; from?: string };
+/** `from` is the commit that a spare holds. */
+type Filling = { owner?: Owner; signal?: AbortSignal; from?: string };
 
 /** Options for running git in a clone that has not been handed over yet. Afterwards, never. */
 export const inClone = (dir: string, { owner, signal }: Filling): GitOptions => ({
@@ -75,12 +75,4 @@ export async function fillClone(gitDir: string, dir: string, contents: CloneCont
     utimesSync(join(dotGit, 'index'), later, later);
   }
   await git(dotGit, ['read-tree', '-m', '-u', ...(from ? [from] : []), tree], inClone(dir, filling));
-}
-
-/** Removes a folder, even one in which an agent has made things read-only. */
-export async function removeFolder(dir: string): Promise<void> {
-  if ((await run('rm', ['-rf', '--', dir])).exitCode === 0) return;
-  await run('chmod', ['-R', 'u+rwX', '--', dir]);
-  const { exitCode, stderr } = await run('rm', ['-rf', '--', dir]);
-  if (exitCode !== 0) throw new Error(`Could not remove ${dir}: ${stderr.trim()}`);
 }

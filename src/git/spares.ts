@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fillClone, type Owner, removeFolder } from './private-clone.ts';
+import { removeTree } from '../process/files.ts';
+import { fillClone, type Owner } from './private-clone.ts';
 import { borrowObjects } from './repository.ts';
 
 export type SpareOptions = {
@@ -51,7 +52,7 @@ export function createSpares(options: SpareOptions) {
   }
 
   function discard(spare: Spare | undefined): void {
-    if (spare && claim(spare)) void inBackground(spare.made.then(() => removeFolder(spare.dir)));
+    if (spare && claim(spare)) void inBackground(spare.made.then(() => removeTree(spare.dir)));
   }
 
   function add(source: string, commit: string): void {
@@ -110,7 +111,7 @@ export function createSpares(options: SpareOptions) {
         } catch (error) {
           onError?.(error);
         } finally {
-          void inBackground(sleep(refillDelayMs, undefined, { signal }).then(() => removeFolder(spare.dir)));
+          void inBackground(sleep(refillDelayMs, undefined, { signal }).then(() => removeTree(spare.dir)));
         }
       }
       return undefined;
@@ -119,7 +120,7 @@ export function createSpares(options: SpareOptions) {
       closing.abort();
       spares = [];
       await idle();
-      await removeFolder(dir);
+      await removeTree(dir);
     },
   };
 }

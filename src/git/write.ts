@@ -58,6 +58,13 @@ export const editTree = (gitDir: string, tree: string | null, entries: readonly 
     return gitText(gitDir, ['write-tree'], { ...options, index });
   });
 
+/** Every file in a trusted folder, ignored or not, as a tree. */
+export const treeOfFolder = (gitDir: string, dir: string): Promise<string> =>
+  withScratchFile(gitDir, async (index) => {
+    await git(gitDir, ['add', '--all', '--force'], { index, workTree: dir });
+    return gitText(gitDir, ['write-tree'], { index });
+  });
+
 /** Writes the files of a commit, or of one of its folders, into `dir`. False if there is no such folder. */
 export async function exportTree(
   gitDir: string,
@@ -96,8 +103,9 @@ export async function createBranch(gitDir: string, name: string, commit: string)
 
 export type Reapplied = { ok: true; tree: string } | { ok: false; conflicts: string[] };
 
-const standIn: Authorship = {
-  message: 'Stand-in for a merge',
+/** For commits that the host needs only for a while. */
+export const standIn: Authorship = {
+  message: 'Snapshot',
   identity: { name: 'Countersign', email: 'countersign@localhost' },
   date: '2000-01-01T00:00:00Z',
 };

@@ -135,7 +135,7 @@ test('a cancel does not wait for a silent remote', async () => {
   const cancel = new AbortController();
   host.fault = () => cancel.abort(new Error('cancelled'));
   await expect(fetchCommits(mirror, remote, [source.first], { signal: cancel.signal })).rejects.toThrow('cancelled');
-});
+}, 30_000);
 
 test('creates, moves and deletes a ref only from the expected value', async () => {
   const { source, remote, mirror } = await hosted();

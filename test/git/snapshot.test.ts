@@ -176,7 +176,7 @@ describe('unsafe changes', () => {
     ['truncate -s 100G a.txt', 'limit of 50 MiB'],
     ['truncate -s 30M a.txt dir/b.txt', 'limit of 50 MiB'],
     [`mkdir many; cd many; seq ${limits.changeFiles + 1} | xargs touch`, 'has 5,001 files'],
-  ])('%s', async (script, reason) => {
+  ])('are refused with the reason (%#)', async (script, reason) => {
     const { ok, reasons } = await after(guarded(), script);
     expect(ok).toBe(false);
     expect(reasons.join('\n')).toContain(reason);

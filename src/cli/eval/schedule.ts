@@ -1,0 +1,80 @@
+import { rm } from 'node:fs/promises';
+import PQueue from 'p-queue';
+import { WorkError } from '../../core/errors.ts';
+import type { Cell, Evaluation, Stop } from '../../core/eval/score.ts';
+import type { Rules } from '../../core/policy/rules.ts';
+import { plural } from '../../core/text.ts';
+import { cellProgress } from '../../report/eval.ts';
+import { canary } from '../../runner/canary.ts';
+import { printable } from '../terminal.ts';
+import { folderOf, isValid, loadCell, type PlannedCell, runCell, type Session } from './cell.ts';
+import type { PreparedTask } from './tasks.ts';
+
+export type Plan = { tasks: PreparedTask[]; profiles: Rules[]; runs: number; concurrency: number; fresh: boolean };
+
+const say = (line: string) => console.error(printable(line));
+
+/** Runs every cell that has not finished before, until one of them gives a reason to stop. */
+export async function runPlan(session: Session, plan: Plan): Promise<Pick<Evaluation, 'stopped' | 'tasks' | 'cells'>> {
+  // Profiles take turns, so that a slow hour or an early stop treats them alike.
+  const planned = Array.from({ length: plan.runs }, (_, n) =>
+    plan.tasks.flatMap((task) => plan.profiles.map((rules): PlannedCell => ({ task, rules, run: n + 1 }))),
+  ).flat();
+  const finished = new Map<PlannedCell, Cell>();
+  for (const one of planned) {
+    if (plan.fresh) await rm(folderOf(session, one), { recursive: true, force: true });
+    const cell = await loadCell(session, one);
+    if (cell) finished.set(one, cell);
+  }
+  if (finished.size > 0) say(`Keeping ${plural(finished.size, 'finished run')}. --fresh would repeat them.`);
+  const invalid = new Set<PreparedTask>();
+  const waiting = () => planned.filter((one) => !finished.has(one) && !invalid.has(one.task));
+  let stopped: Stop | null = null;
+
+  /** What is running when something stops or throws is allowed to end, since it is paid for. */
+  async function each<Item>(items: Item[], work: (item: Item) => Promise<void>): Promise<void> {
+    const queue = new PQueue({ concurrency: plan.concurrency });
+    const faults: unknown[] = [];
+    const halted = () => stopped || faults.length > 0 || session.signal.aborted;
+    await queue.addAll(items.map((item) => async () => halted() || work(item).catch((error) => faults.push(error))));
+    if (session.signal.aborted) stopped = { reason: 'interrupted', cause: 'It was interrupted.' };
+    else if (faults.length > 0) throw faults[0];
+  }
+
+  for (const rules of new Set(waiting().map(({ rules }) => rules)))
+    await each([rules], (one) => flyCanaries(session, one));
+  const firstCells = waiting().filter((one, n, all) => all.findIndex(({ task }) => task === one.task) === n);
+  await each(firstCells, async ({ task, rules }) => {
+    if (task.hidden) say(`${task.id}: trying the hidden check with no change`);
+    if (await isValid(session, task, rules)) return;
+    invalid.add(task);
+    say(`${task.id}: invalid, because its hidden check passes already`);
+  });
+  const total = finished.size + waiting().length;
+  await each(waiting(), async (one) => {
+    say(`[${finished.size}/${total}] ${cellProgress({ task: one.task.id, profile: one.rules.name, run: one.run })}`);
+    const result = await runCell(session, one);
+    if ('reason' in result) {
+      stopped ??= result;
+      return;
+    }
+    finished.set(one, result);
+    say(`[${finished.size}/${total}] ${cellProgress(result)}`);
+  });
+  return {
+    stopped,
+    tasks: plan.tasks.map((task) => ({ id: task.id, commit: task.commit, valid: !invalid.has(task) })),
+    cells: planned.flatMap((one) => (invalid.has(one.task) ? [] : (finished.get(one) ?? []))),
+  };
+}
+
+async function flyCanaries({ settings, signal }: Session, rules: Rules): Promise<void> {
+  for (const profile of [rules.profile, ...Object.values(rules.critics)]) {
+    const { ran, failure } = await canary({ settings: settings.agents, sandbox: settings.sandbox, profile, signal });
+    if (failure) {
+      const lines = [`Profile ${rules.name}: ${failure.cause}`, failure.output, failure.remedy];
+      throw new WorkError(printable(lines.filter(Boolean).join('\n')));
+    }
+    if (ran) say(`${profile.agent} passed its offline trial run`);
+  }
+}

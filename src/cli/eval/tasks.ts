@@ -1,0 +1,68 @@
+import { realpathSync, statSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
+import { UsageError } from '../../core/errors.ts';
+import { parseTasks, type Task } from '../../core/eval/tasks.ts';
+import { sha256 } from '../../core/json.ts';
+import { withAgentConfigOf, withoutPaths } from '../../git/eval-trees.ts';
+import { resolveCommit } from '../../git/read.ts';
+import { borrowObjects } from '../../git/repository.ts';
+import { treeOfFolder } from '../../git/write.ts';
+import type { HiddenCheck } from '../../runner/hidden-check.ts';
+import type { LocalRepository } from '../../runner/local.ts';
+import { contains } from '../../sandbox/runtime.ts';
+import { printable, readNamedFile } from '../terminal.ts';
+
+/** A task whose revision and folder are known to exist. */
+export type ListedTask = Task & { folder: string | null };
+
+export async function readTasks(path: string, { gitDir, root }: LocalRepository): Promise<ListedTask[]> {
+  const parsed = parseTasks(readNamedFile(path));
+  if ('problems' in parsed) {
+    const lines = parsed.problems.map(
+      ({ line, key, message, remedy }) => `${path}:${line}: ${key && `${key}: `}${message} ${remedy}`,
+    );
+    throw new UsageError(printable(lines.join('\n')));
+  }
+  const tasks: ListedTask[] = [];
+  for (const task of parsed.value.tasks) {
+    const refuse = (problem: string) => new UsageError(printable(`${path}: task ${task.id}: ${problem}`));
+    const commit = await resolveCommit(gitDir, task.commit);
+    if (!commit) throw refuse(`${task.commit} names no commit in ${root}. Correct \`commit\`, or fetch it.`);
+    const folder = task.hidden?.files === undefined ? null : resolve(dirname(path), task.hidden.files);
+    if (folder && !statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
+      throw refuse(`${folder} is not a folder. \`hidden.files\` is relative to the tasks file.`);
+    }
+    if (folder && contains(realpathSync(folder), root)) {
+      throw refuse('`hidden.files` holds the whole repository. Give the hidden files a folder of their own.');
+    }
+    tasks.push({ ...task, commit, folder });
+  }
+  return tasks;
+}
+
+export type PreparedTask = Pick<Task, 'id' | 'task' | 'commit'> & {
+  /** A git directory of this task's own, which also keeps its setup cache apart from that of later commits. */
+  source: string;
+  /** The task's commit, less the tasks file and the hidden files. */
+  base: string;
+  /** Stands for the default branch: the base with today's instructions and skills, and nothing else of today. */
+  trusted: string;
+  hidden: HiddenCheck | null;
+};
+
+/** `secrets` are the paths that no agent may see. Nothing is written to the repository. */
+export async function prepareTask(
+  { id, task, commit, hidden, folder }: ListedTask,
+  { gitDir, root }: LocalRepository,
+  { dir, secrets }: { dir: string; secrets: string[] },
+): Promise<PreparedTask> {
+  const source = borrowObjects(gitDir, join(dir, 'sources', sha256(`${id}\n${commit}`).slice(0, 16)));
+  const inRepository = secrets
+    .flatMap((path) => [resolve(path), realpathSync(path)])
+    .map((path) => relative(root, path));
+  const head = (await resolveCommit(gitDir, 'HEAD')) ?? commit;
+  const base = await withoutPaths(source, commit, inRepository);
+  const trusted = await withAgentConfigOf(source, base, await withoutPaths(source, head, inRepository));
+  const tree = folder && (await treeOfFolder(source, folder));
+  return { id, task, commit, source, base, trusted, hidden: hidden ? { tree, run: hidden.run } : null };
+}
