@@ -94,10 +94,12 @@ function trim(context: Context, excess: number): Context {
   };
   const discussion = dropOldest(context.discussion, 'comment');
   let { diff } = context;
-  if (over > 0 && diff !== '') {
-    diff = headBytes(diff, Buffer.byteLength(diff) - over);
-    over -= sizeOf(context.diff) - sizeOf(diff);
-    omitted.push('The end of the diff did not fit.');
+  if (over > 0 && diff !== '') omitted.push('The end of the diff did not fit.');
+  while (over > 0 && diff !== '') {
+    // `over` counts bytes of JSON, of which an escaped character takes several.
+    const before = sizeOf(diff);
+    diff = headBytes(diff, Math.floor(Buffer.byteLength(diff) * (1 - over / before)));
+    over -= before - sizeOf(diff);
   }
   const threads = dropOldest(context.threads, 'review thread');
   const failingChecks = dropOldest(context.failingChecks, 'failing check');

@@ -44,7 +44,11 @@ const guardedSegments = (path: string): string[] =>
 
 function compile(patterns: readonly string[], covers: (pattern: string, path: string) => boolean) {
   // A pattern that matches a folder covers what is in it, as people expect from `paths: [src]`.
-  const matcher = (pattern: string) => picomatch([pattern, `${pattern}/**`], { dot: true, nonegate: true });
+  const matcher = (glob: string) => {
+    // Folders such as `app/(admin)` are common, and picomatch would read the brackets as a group.
+    const pattern = glob.replace(/(?<![!?*+@\\])\(([^()|]*)\)/g, '\\($1\\)');
+    return picomatch([pattern, `${pattern}/**`], { dot: true, nonegate: true });
+  };
   const excluded = patterns.filter((pattern) => pattern.startsWith('!')).map((pattern) => matcher(pattern.slice(1)));
   const listed = patterns.filter((pattern) => !pattern.startsWith('!'));
   const included = (listed.length > 0 || patterns.length === 0 ? listed : ['**']).map((pattern) => ({

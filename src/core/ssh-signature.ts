@@ -13,7 +13,7 @@ const end = /END\sSSH\sSIGNATURE/;
 export function findSignature(text: string): { signature: SshSignature | 'damaged'; around: string } | undefined {
   const [opening, closing] = [begin.exec(text), end.exec(text)];
   if (!opening && !closing) return undefined;
-  if (!opening || !closing) return { signature: 'damaged', around: text.slice(0, opening?.index ?? 0) };
+  if (!opening || !closing) return { signature: 'damaged', around: text.slice(0, (opening ?? closing)?.index) };
   const base64 = text.slice(opening.index + opening[0].length, closing.index).replace(/[\s`\p{Pd}]/gu, '');
   return {
     signature: decode(base64) ?? 'damaged',

@@ -24,14 +24,14 @@ export const profileNamed = (policy: Policy, name: string): string | undefined =
 
 export function rulesFor(policy: Policy, name: string, ceilings: Ceilings = {}): Rules {
   const resolve = (profileName: string): Profile => {
-    const found = policy.profiles[profileName];
+    const found = Object.hasOwn(policy.profiles, profileName) && policy.profiles[profileName];
     if (!found) throw new Error(`The policy has no profile named ${profileName}.`);
     const { description: _description, budget, ...profile } = found;
     const tokens = Math.min(budget.tokens ?? Infinity, ceilings.tokens ?? Infinity);
     return {
       ...profile,
-      requesters: profile.requesters ?? policy.requesters,
-      bots: profile.bots ?? policy.bots,
+      requesters: (profile.requesters ?? policy.requesters).toSorted(),
+      bots: (profile.bots ?? policy.bots).toSorted(),
       budget: {
         ...budget,
         usd: Math.min(budget.usd, ceilings.usd ?? Infinity),

@@ -23,26 +23,26 @@ function shown(value: unknown): string {
   return JSON.stringify(typeof value === 'string' && value.length > 60 ? `${value.slice(0, 60)}…` : value);
 }
 
-const inner = (schema: unknown): unknown =>
+export const unwrapped = (schema: unknown): unknown =>
   schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault
-    ? inner(schema.unwrap())
+    ? unwrapped(schema.unwrap())
     : schema;
 
 function childOf(parent: unknown, key: PropertyKey): unknown {
-  const schema = inner(parent);
+  const schema = unwrapped(parent);
   if (schema instanceof z.ZodObject) return schema.shape[String(key)];
   if (schema instanceof z.ZodRecord) return schema.valueType;
   return schema instanceof z.ZodArray ? schema.element : undefined;
 }
 
 function keysOf(section: unknown): string[] {
-  const schema = inner(section);
+  const schema = unwrapped(section);
   return schema instanceof z.ZodObject ? Object.keys(schema.shape) : [];
 }
 
 /** Every section that takes a key of this name. */
 function homesOf(key: string, section: unknown, path: string[] = []): string[] {
-  const schema = inner(section);
+  const schema = unwrapped(section);
   if (schema instanceof z.ZodRecord) return homesOf(key, schema.valueType, [...path, '<name>']);
   const here = path.length > 0 ? `under \`${keyName(path)}\`` : 'at the top level';
   return keysOf(schema).flatMap((name) => (name === key ? here : homesOf(key, childOf(schema, name), [...path, name])));

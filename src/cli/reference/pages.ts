@@ -1,0 +1,67 @@
+import { existsSync, readdirSync } from 'node:fs';
+import type { Command } from 'commander';
+import { z } from 'zod';
+import { agentsManual } from '../../agents/manual.ts';
+import { program, summaries } from '../program.ts';
+import { policyJsonSchema, policyPage } from './policy.ts';
+import { defaultOf, meaningOf, page, table } from './tables.ts';
+
+const extension = import.meta.url.slice(-3);
+
+/** The generated files of docs/, by name. */
+export const referencePages = async (): Promise<Record<string, string>> => ({
+  'agents.md': agentsManual(),
+  'cli.md': await cliPage(),
+  'policy.md': policyPage(),
+  'policy.schema.json': policyJsonSchema(),
+  'settings.md': await settingsPage(),
+});
+
+const sentence = (text: string): string =>
+  text && `${text.charAt(0).toUpperCase()}${text.slice(1)}.`.replace(/<[\w-]+>/g, '`$&`');
+
+function commandSections(command: Command): string[] {
+  const help = command.createHelp();
+  const rows = [
+    ...command.registeredArguments.map((one) => [`\`${help.argumentTerm(one)}\``, help.argumentDescription(one)]),
+    ...command.options.filter(({ hidden }) => !hidden).map((one) => [`\`${one.flags}\``, help.optionDescription(one)]),
+  ].flatMap(([term = '', meaning]) => (meaning ? [[term, meaning.replace(/<[\w-]+>/g, '`$&`')]] : []));
+  return [
+    `${command.parent?.parent ? `### ${command.parent.name()}` : '##'} ${command.name()}`,
+    sentence(command.description()),
+    `    ${help.commandUsage(command)}`,
+    rows.length > 0 ? table(['Argument', 'Meaning'], rows) : '',
+    ...command.commands.flatMap(commandSections),
+  ];
+}
+
+async function cliPage(): Promise<string> {
+  const names = Object.keys(summaries).filter((name) =>
+    existsSync(new URL(`../commands/${name}${extension}`, import.meta.url)),
+  );
+  return page(
+    'Command line',
+    'The exit status is 0 when done, 1 when the work failed or was refused, and 2 for bad usage or configuration. With `--json`, stdout is one JSON value and progress goes to stderr.',
+    ...(await program(names)).commands.flatMap(commandSections),
+  );
+}
+
+async function settingsPage(): Promise<string> {
+  const folder = new URL('../settings/', import.meta.url);
+  const files = readdirSync(folder).filter((file) => file.endsWith(extension));
+  const modules: object[] = await Promise.all(files.map((file) => import(new URL(file, folder).href)));
+  const groups = modules.flatMap((exports) => Object.entries(exports)).sort(([a], [b]) => (a < b ? -1 : 1));
+  return page(
+    'Settings',
+    "Settings are environment variables. The App and the operator's commands also read `settings.env` in the data directory; the environment wins, and an empty variable counts as unset.",
+    ...groups.flatMap(([name, group]) => {
+      if (!(group instanceof z.ZodObject)) return [];
+      const rows = Object.entries<z.ZodType>(group.shape).map(([key, schema]) => [
+        `\`${key}\``,
+        defaultOf(schema),
+        meaningOf(schema),
+      ]);
+      return [`## ${name.replace(/(Settings|Variables)$/, '')}`, table(['Variable', 'Default', 'Meaning'], rows)];
+    }),
+  );
+}

@@ -1,0 +1,74 @@
+import { z } from 'zod';
+import { commitPlaceholders } from '../../core/commit-message.ts';
+import { Policy } from '../../core/policy/schema.ts';
+import { unwrapped } from '../../core/yaml/findings.ts';
+import { defaultOf, meaningOf, page, table } from './tables.ts';
+
+export const examplePolicy = `version: 1
+default: fix
+setup:
+  run: npm ci
+  key: [package-lock.json]
+  network: [packages.example.com]
+checks:
+  unit: npm test
+approval:
+  reviewers: [codeowners, "@example/maintainers"]
+commit:
+  subject: "fix: {summary}"
+  trailers: ["Signed-off-by: {app}"]
+profiles:
+  fix:
+    agent: claude
+    instructions: Keep the change small and add a test.
+    paths: ["src/**", "test/**"]
+    verify: [unit]
+    critics: [review]
+    budget: { usd: 2, minutes: 20 }
+  format:
+    agent: command
+    run: npx prettier --write .
+    verify: [unit]
+  review:
+    agent: codex
+    phases: [review]
+`;
+
+/** A table of the section's keys, then the sections inside it. */
+function sections(section: z.ZodObject, path: string[]): string[] {
+  const keys = Object.entries<z.ZodType>(section.shape);
+  const rows = keys.map(([key, schema]) => [`\`${key}\``, defaultOf(schema), meaningOf(schema)]);
+  const inside = keys.flatMap(([key, schema]) => {
+    const inner = unwrapped(schema);
+    const [child, ...name] = inner instanceof z.ZodRecord ? [inner.valueType, key, '<name>'] : [inner, key];
+    return child instanceof z.ZodObject ? sections(child, [...path, ...name]) : [];
+  });
+  return [
+    path.length > 0 ? `## \`${path.join('.')}\`` : '## Top level',
+    table(['Key', 'Default', 'Meaning'], rows),
+    ...inside,
+  ];
+}
+
+export const policyPage = (): string =>
+  page(
+    'Policy',
+    "The policy is `.github/countersign.yml` (or `.yaml`) on the default branch. A pull request's own copy has no effect. `countersign init` writes one, and `countersign validate` checks it. For completion in an editor, point its YAML support at [policy.schema.json](policy.schema.json).",
+    `\`\`\`yaml\n${examplePolicy}\`\`\``,
+    [
+      '- An unknown key is an error. One value may stand for a list of one, and anchors and `<<` work.',
+      '- Quote a value that starts with `@`, `*`, `!` or `{`.',
+      '- Scripts run under `sh` in the workspace, with `$COUNTERSIGN_BASE` and `$COUNTERSIGN_MERGE_BASE` set.',
+      '- A glob that matches a folder covers its files. `.github`, CODEOWNERS files and agent configuration stay outside `paths` unless a pattern spells out their name.',
+      "- The operator's [ceilings](settings.md) can lower budgets and narrow agents and hosts.",
+    ].join('\n'),
+    ...sections(Policy, []),
+    '## Placeholders in `commit`',
+    table(
+      ['Placeholder', 'Becomes'],
+      Object.entries(commitPlaceholders).map(([name, meaning]) => [`\`{${name}}\``, meaning]),
+    ),
+  );
+
+export const policyJsonSchema = (): string =>
+  `${JSON.stringify({ title: 'Countersign policy', ...z.toJSONSchema(Policy, { io: 'input', target: 'draft-7' }) }, null, 2)}\n`;

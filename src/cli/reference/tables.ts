@@ -1,0 +1,29 @@
+import { z } from 'zod';
+import { unwrapped } from '../../core/yaml/findings.ts';
+
+export const table = (header: string[], rows: string[][]): string =>
+  [header, header.map(() => '---'), ...rows]
+    .map((cells) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|').replaceAll('\n', ' ')).join(' | ')} |`)
+    .join('\n');
+
+export const page = (title: string, ...parts: string[]): string =>
+  `${[`# ${title}`, '<!-- Written by scripts/generate-docs. Edit the source and run it again. -->', ...parts.filter(Boolean)].join('\n\n')}\n`;
+
+/** The cell that says what holds when a key is left out. */
+export function defaultOf(schema: z.ZodType): string {
+  if (!schema.safeParse(undefined).success) return 'required';
+  if (!(schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault)) return '';
+  const value = schema.def.defaultValue;
+  if (typeof value !== 'object') return `\`${value}\``;
+  return Array.isArray(value) && value.length > 0
+    ? `\`[${value.map((item) => (/^\w/.test(item) ? item : `"${item}"`)).join(', ')}]\``
+    : '';
+}
+
+/** A key's description, and its values if they are few. */
+export function meaningOf(schema: z.ZodType): string {
+  const inner = unwrapped(schema);
+  const item = inner instanceof z.ZodArray ? inner.element : inner;
+  const values = item instanceof z.ZodEnum ? item.options.map((value) => `\`${value}\``).join(', ') : '';
+  return [schema.description, values && `${item === inner ? 'One' : 'Any'} of ${values}.`].filter(Boolean).join(' ');
+}
