@@ -18,7 +18,9 @@ export type Spend = { usd: number; tokens: number };
 export type Purse = {
   /**
    * Sets `estimate` aside before a model request, or names the budget that is used up. What is never settled stays
-   * counted, so an abandoned request cannot slip past a budget.
+   * counted, so an abandoned request cannot slip past a budget. `unsettled`: requests under way may yet free some.
    */
-  reserve(estimate: Spend): Promise<{ refused: string } | { settle(actual: Spend): Promise<void> }>;
+  reserve(
+    estimate: Spend,
+  ): Promise<{ refused: string; unsettled?: boolean } | { settle(actual: Spend): Promise<void> }>;
 };

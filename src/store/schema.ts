@@ -37,7 +37,17 @@ export type Tables = {
   };
   artifacts: { unit: string; sha256: string; bytes: Buffer };
   leases: { name: string; holder: string; renewed_at: number; expires_at: number; note: string | null };
-  spend: { id: string; unit: string; repo_id: number; installation: number; day: string; usd: number; tokens: number };
+  spend: {
+    id: string;
+    unit: string;
+    repo_id: number;
+    installation: number;
+    day: string;
+    usd: number;
+    tokens: number;
+    /** Null once it is settled. */
+    reserved_at: number | null;
+  };
 };
 
 /** Every table with its primary key. */
@@ -103,15 +113,19 @@ async function createTables(db: Kysely<unknown>): Promise<void> {
   await index('units', 'requester_id', 'opened_at');
   await table('artifacts', { unit: 'text', sha256: 'text', bytes: 'bytea' });
   await table('leases', { name: 'text', holder: 'text', renewed_at: 'bigint', expires_at: 'bigint' }, { note: 'text' });
-  await table('spend', {
-    id: 'text',
-    unit: 'text',
-    repo_id: 'bigint',
-    installation: 'bigint',
-    day: 'text',
-    usd: 'double precision',
-    tokens: 'bigint',
-  });
+  await table(
+    'spend',
+    {
+      id: 'text',
+      unit: 'text',
+      repo_id: 'bigint',
+      installation: 'bigint',
+      day: 'text',
+      usd: 'double precision',
+      tokens: 'bigint',
+    },
+    { reserved_at: 'bigint' },
+  );
   await index('spend', 'unit');
   await index('spend', 'installation', 'day');
 }
