@@ -42,6 +42,7 @@ function read(native: unknown): AgentEvent[] {
 }
 
 export const adapter: Adapter = {
+  masks: ['.agents', '.agent', '.gemini'],
   reader: () => read,
   launch: (invocation) => ({
     argv: [

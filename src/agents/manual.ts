@@ -83,6 +83,10 @@ ${capabilityNames.map((name) => `- **${name}**: ${capabilityMeanings[name]}`).jo
 
 ${agentNames.map(details).join('\n\n')}
 
+\`gemini\` cannot see or change the repository's \`.gemini\`, nor \`opencode\` its \`.opencode\` and \`opencode.json\`, because they load code
+from there. \`grok\` and \`opencode\` keep their editing tool in a phase that may not edit, because it also writes the result; the
+workspace is read-only all the same.
+
 ## Providers
 
 | \`provider\` | Key | Base URL |
@@ -136,7 +140,7 @@ A model with no known price has an unknown cost: \`budget.tokens\` bounds it, an
 
 Before each request, the gateway reserves the most that it can cost: an input token for each byte, and the request's own limit on
 output, or 128,000 tokens. The reservation counts against the unit's budget and the daily budgets until the provider's figure
-replaces it. A request is admitted while every budget has something left, and otherwise waits for the attempt's other requests to
+replaces it. A request is admitted while every budget has something left, and otherwise waits for the requests under way to
 settle. When nothing is left after that, the agent is stopped with \`budget-exhausted\`.
 
 **The largest overshoot of a budget is one request**, however many run at once. With \`claude-sonnet-4-6\`, a request of 200,000

@@ -156,7 +156,7 @@ export const agents: Record<AgentName, AgentRow> = {
       ...everyCell(lacking('Its adapter does not pass this on.')),
       edit: assumed(`Only with a program that the operator has pointed at the gateway. ${unpointable}`),
       error: documented,
-      isolation: lacking('It has no documented switch for this.'),
+      isolation: assumed("The repository's `.agents`, `.agent` and `.gemini` are hidden from it."),
     },
     gaps: 'No cost.',
     adapter: () => import('./agy.ts'),

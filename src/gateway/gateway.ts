@@ -1,5 +1,5 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { chmod } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { noSpend } from '../core/budget.ts';
@@ -65,6 +65,7 @@ export function newGateway(options: { purse: Purse; prices: Record<string, Price
     const refusals = new Set<string>();
     const pending = new Set<Promise<void>>();
     const cut = new AbortController();
+    setMaxListeners(parallelRequests * 2, cut.signal);
     let trouble: Trouble | undefined;
     let failures = 0;
 
@@ -84,7 +85,7 @@ export function newGateway(options: { purse: Purse; prices: Record<string, Price
       const sentBytes = Buffer.byteLength(exchange.body);
       // No token is shorter than a byte.
       const estimate = tariff.ofTokens(sentBytes, outputBound(body));
-      const reservation = await purse.reserve(spendOf(estimate));
+      const reservation = await purse.reserve(spendOf(estimate), cut.signal);
       if ('refused' in reservation) {
         trouble = budgetTrouble(reservation.refused);
         sendError(response, 402, reservation.refused);

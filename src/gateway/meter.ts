@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { dollars } from '../core/budget.ts';
 import { plural } from '../core/text.ts';
 import { type Purse, type Spend, type Usage, unknownUsage } from '../core/usage.ts';
@@ -53,17 +54,22 @@ export function newTally(): Tally {
   };
 }
 
-/** A purse in which a refusal is final only once this attempt's other requests are settled: most of an estimate comes back. */
-export function patientPurse(purse: Purse): Purse {
+const askAgainMs = 250;
+
+export type PatientPurse = { reserve(estimate: Spend, signal: AbortSignal): ReturnType<Purse['reserve']> };
+
+/** A purse in which a refusal is final only once the requests under way are settled: most of an estimate comes back. */
+export function patientPurse(purse: Purse): PatientPurse {
   const open = new Set<Promise<void>>();
   let queue: Promise<unknown> = Promise.resolve();
-  async function reserve(estimate: Spend): ReturnType<Purse['reserve']> {
+  async function reserve(estimate: Spend, signal: AbortSignal): ReturnType<Purse['reserve']> {
+    signal.throwIfAborted();
     const others = [...open];
     const answer = await purse.reserve(estimate);
     if ('refused' in answer) {
-      if (others.length === 0) return answer;
-      await Promise.race(others);
-      return reserve(estimate);
+      if (others.length === 0 && !answer.unsettled) return answer;
+      await Promise.race([...others, sleep(askAgainMs)]);
+      return reserve(estimate, signal);
     }
     let release = () => {};
     const settled = new Promise<void>((resolve) => {
@@ -79,8 +85,8 @@ export function patientPurse(purse: Purse): Purse {
     };
   }
   return {
-    reserve(estimate) {
-      const answer = queue.then(() => reserve(estimate));
+    reserve(estimate, signal) {
+      const answer = queue.then(() => reserve(estimate, signal));
       queue = answer.catch(() => {});
       return answer;
     },

@@ -45,6 +45,9 @@ export type TurnContext = {
   redact: Redactor;
 };
 
+/** A governed turn is stopped in order to be resumed, and a CLI saves its conversation a moment after it calls a tool. */
+const savingMs = 750;
+
 /** Runs the agent once. `worked` says whether it got as far as its model. */
 export async function runTurn(
   context: TurnContext,
@@ -73,6 +76,9 @@ export async function runTurn(
   // A socket's path may be about 100 bytes at most, so it cannot be under the data directory.
   const socketDir = prepared.route && (await mkdtemp(join(tmpdir(), 'countersign-')));
   const socket = socketDir ? join(socketDir, 'model') : undefined;
+  const cancel = () => (request.governedSocket ? setTimeout(() => stop.abort(), savingMs).unref() : stop.abort());
+  request.signal?.addEventListener('abort', cancel);
+  if (request.signal?.aborted) stop.abort();
   try {
     const base = sandboxRequestOf({ request, prepared, adapter, invocation, socket });
     const talk = adapter.converse && converse(adapter.converse, invocation, evidence, stop);
@@ -80,7 +86,7 @@ export async function runTurn(
       ...base,
       ...(talk && { stdin: talk.send }),
       log: !adapter.reader,
-      signal: request.signal ? AbortSignal.any([request.signal, stop.signal]) : stop.signal,
+      signal: stop.signal,
       stdout(chunk) {
         stdout.push(chunk);
         talk?.hear(chunk);
@@ -144,6 +150,7 @@ export async function runTurn(
       worked: worked || deadEnd !== undefined || metered?.trouble !== undefined,
     };
   } finally {
+    request.signal?.removeEventListener('abort', cancel);
     if (socketDir) await rm(socketDir, { recursive: true, force: true });
   }
 }

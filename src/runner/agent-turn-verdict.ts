@@ -75,8 +75,8 @@ export function failureOf({ agent, ran, findings, deadEnd, trouble, signal }: Ob
       `${who} ${ending}, but that is no proof that it finished. ${findings.flaw}${lastRequest}`,
       trouble?.remedy,
     );
-  // Some programs take a provider's error for the model's last word, and end as if all were well.
-  return findings && trouble?.kind === 'provider' ? fail('agent-failed', trouble.cause, trouble.remedy) : null;
+  // That protocol lets a program take a provider's error for the model's last word, and end as if all were well.
+  return agent === 'acp' && trouble?.kind === 'provider' ? fail('agent-failed', trouble.cause, trouble.remedy) : null;
 }
 
 /** The failure, if no turn showed that a required skill was used. */

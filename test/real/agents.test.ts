@@ -90,12 +90,8 @@ async function start(agent, script, options = {}) {
         heard: Object.keys(words).filter((name) => json(body).includes(words[name])),
       })),
     };
-    if (process.env.DUMP)
-      writeFileSync(
-        `/tmp/agents-dump/${agent}-${scenario}.json`,
-        json({ capture, result, bodies: model.requests }, null, 1),
-      );
     if (scenario !== 'error') expect(result.failure).toBeNull();
+    expect(result.notes.join()).not.toMatch(/refused|could not resume/);
     for (const [name, cell] of Object.entries(agents[agent].capabilities))
       if (cell.capture === scenario) shows[name](capture);
     if (!process.env.COUNTERSIGN_CAPTURE_DIR) return;
@@ -145,7 +141,7 @@ describe.each([...clis, 'acp'])('the real %s', (agent) => {
     expect(activity.join()).toContain('echo hello');
     expect(run.usage().inputTokens).toBeGreaterThanOrEqual(2000);
     expect(run.usage().costUsd).toBeGreaterThan(0);
-    expect(result.notes.join()).not.toContain('refused');
+
     expect(json(run.model.requests[0].headers)).toContain(realKey);
     // The output of `env` went back to the model.
     expect(json(run.model.requests[1].body)).toContain('LOGNAME=agent');
@@ -221,4 +217,48 @@ describe.each([...clis, 'acp'])('the real %s', (agent) => {
       expect(json(run.model.requests[0].body)).toContain(words.instruction);
     });
   }
+});
+
+describe('the real claude', () => {
+  test('takes a further turn after a background task, and both count', async () => {
+    const background = { tool: 'Bash', input: { command: 'sleep 2; echo done > late.txt', run_in_background: true } };
+    const run = await start('claude', [background, 'It is running.', 'It has finished.']);
+    const result = await run.turn();
+    run.record('background', result);
+    expect(run.lines().filter(({ event }) => event?.type === 'result')).toHaveLength(2);
+    expect(result).toMatchObject({ lastMessage: 'It has finished.', turns: 3, notes: [] });
+    expect(run.usage()).toEqual({ inputTokens: 3000, outputTokens: 150, costUsd: 0.01125 });
+  });
+
+  test('keeps Write and loses Edit in a review, and has skills only when the profile lists some', async () => {
+    const run = await start('claude', 'Reviewed.');
+    await run.turn({}, { phase: 'review' });
+    await run.turn({ skills: ['greet'] }, { phase: 'review', skills: greetSkill() });
+    const usual = ['Bash', 'Glob', 'Grep', 'Read', 'Write'];
+    expect(run.model.requests.map(({ tools }) => tools.toSorted())).toEqual([usual, [...usual, 'Skill'].sort()]);
+    const inits = run.lines().filter(({ event }) => event?.subtype === 'init');
+    expect(inits.map(({ event }) => event.slash_commands.length > 0)).toEqual([false, true]);
+  });
+
+  test('takes an alias for a model', async () => {
+    const run = await start('claude', 'Hello.');
+    expect((await run.turn({ model: 'opus' })).failure).toBeNull();
+    expect(run.model.requests[0].model).toMatch(/^claude-opus-/);
+  });
+
+  test('is stopped at once by a key that the provider does not accept', async () => {
+    const run = await start('claude', { status: 401, message: 'invalid x-api-key' });
+    expect((await run.turn()).failure).toMatchObject({
+      outcome: 'agent-failed',
+      remedy: expect.stringContaining('ANTHROPIC_API_KEY'),
+    });
+    expect(run.model.requests).toHaveLength(1);
+  });
+
+  test('starts afresh, and says so, if its conversation is gone', async () => {
+    const run = await start('claude', 'Hello.');
+    const result = await run.turn({}, { resume: { conversation: crypto.randomUUID(), prompt: 'Go on.' } });
+    expect(result).toMatchObject({ failure: null, notes: [expect.stringContaining('could not resume')] });
+    expect(json(run.model.requests[0].body)).toContain('Write the greeting.');
+  });
 });

@@ -2,14 +2,11 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { readTranscript } from '../../src/agents/transcript.ts';
 import { memoryPurse } from '../../src/core/budget.ts';
-import { MiB } from '../../src/core/limits.ts';
 import { Profile } from '../../src/core/policy/schema.ts';
 import { agentTurns } from '../../src/runner/agent-turn.ts';
 import { handOver } from '../../src/sandbox/owner.ts';
+import { sandboxSettings } from './sandbox.ts';
 import { scratch } from './scratch.ts';
-
-const bounds = { memoryBytes: 4096 * MiB, processes: 512, diskBytes: 1024 * MiB, outputBytes: 256 * MiB };
-export const sandbox = { isolated: true, toolchains: [], hidden: [], bounds };
 
 export function writeFiles(dir, files) {
   mkdirSync(dir, { recursive: true });
@@ -27,7 +24,7 @@ export async function attemptTurns({ files = {}, budget = {}, ...given } = {}) {
   await handOver(workspace);
   const settings = { dataDir: join(dir, 'data'), providers: {}, prices: {}, programs: {}, ...given };
   const attribution = { unit: '1abcdefghi', attempt: 1, generation: 'runner-1' };
-  const turns = agentTurns({ settings, sandbox, attribution, purse: memoryPurse(budget), dir });
+  const turns = agentTurns({ settings, sandbox: sandboxSettings(), attribution, purse: memoryPurse(budget), dir });
   const stateDir = join(dir, 'state');
   return {
     ...turns,

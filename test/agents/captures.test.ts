@@ -1,0 +1,83 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { z } from 'zod';
+import { capabilityNames } from '../../src/agents/capabilities.ts';
+import { agents } from '../../src/agents/table.ts';
+import { agentNames } from '../../src/core/policy/schema.ts';
+import { replay } from './replay.ts';
+import { shows } from './scenarios.ts';
+
+const Capture = z.looseObject({
+  agent: z.enum(agentNames),
+  scenario: z.string(),
+  provenance: z.enum(['observed', 'simulated']),
+  version: z.string().min(1),
+  command: z.array(z.string()).min(1),
+  exitCode: z.int(),
+  stdout: z.string().min(1),
+  stderr: z.string(),
+});
+const load = (path) => Capture.parse(JSON.parse(readFileSync(`fixtures/agents/${path}`, 'utf8')));
+const paths = readdirSync('fixtures/agents', { recursive: true }).filter((path) => path.endsWith('.json'));
+const withStream = agentNames.filter((name) => name !== 'command');
+
+describe.each(paths)('the capture %s', (path) => {
+  const capture = load(path);
+  const { agent, scenario, stdout } = capture;
+
+  test('says truly what it is', () => {
+    expect(path).toBe(`${agent}/${scenario}.json`);
+    const { release } = agents[agent];
+    // Only a program from npm can be run here, and only a real run has met the scripted model.
+    expect(capture.provenance).toBe(release || agent === 'acp' ? 'observed' : 'simulated');
+    expect('requests' in capture).toBe(capture.provenance === 'observed');
+    if (!release) return;
+    expect(capture.version).toBe(release.version);
+    expect(capture.command.join(' ')).toContain(release.name.replace(/-ai$/, ''));
+  });
+
+  test('replays to the verdict of its run', async () => {
+    const { outcome, conversation, lastMessage, skills } = await replay(capture, ['greet']);
+    expect(outcome).toBe(scenario === 'error' ? 'agent-failed' : 'ok');
+    expect(stdout).toContain(conversation);
+    expect(skills.greet).toBe(scenario === 'skills' ? 'used' : 'not-invoked');
+    if (scenario === 'edit') expect(lastMessage).toBe('I wrote the greeting.');
+  });
+});
+
+describe.each(withStream)("%s's stream", (agent) => {
+  const capture = load(`${agent}/edit.json`);
+  const lines = capture.stdout.trimEnd().split('\n');
+  const outcomeOf = async (changed) => (await replay({ ...capture, stdout: changed.join('\n') })).outcome;
+
+  test('proves nothing if it is cut short anywhere', async () => {
+    for (const count of lines.keys()) expect(await outcomeOf(lines.slice(0, count))).toBe('evidence-invalid');
+  });
+
+  test('proves nothing if the agent goes on after its result', async () => {
+    expect(await outcomeOf([...lines, lines.find((line) => line.includes('I wrote'))])).toBe('evidence-invalid');
+  });
+
+  test('fails on its own error even with exit status 0', async () => {
+    expect((await replay({ ...load(`${agent}/error.json`), exitCode: 0 })).outcome).toBe('agent-failed');
+  });
+
+  if (agent !== 'acp') {
+    test('proves nothing without its usage', async () => {
+      const last = lines.at(-1).replace(/"output(_tokens)?":/g, '"other$1":');
+      expect(await outcomeOf([...lines.slice(0, -1), last])).toBe('evidence-invalid');
+    });
+  }
+});
+
+test.each(agentNames)('each cell of the table for %s has a capture that shows it, or a reason', (agent) => {
+  for (const name of capabilityNames) {
+    const cell = agents[agent].capabilities[name];
+    if (cell.basis === 'unobserved') expect(cell.reason).toMatch(/\w+ \w+.*\.$/);
+    else {
+      const capture = load(`${agent}/${cell.capture}.json`);
+      expect(capture).toMatchObject({ agent, provenance: 'observed' });
+      shows[name](capture);
+    }
+  }
+});

@@ -1,0 +1,346 @@
+import { once } from 'node:events';
+import { createServer, request } from 'node:http';
+import { join } from 'node:path';
+import { json, text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import nock from 'nock';
+import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { memoryPurse } from '../../src/core/budget.ts';
+import { apiNames } from '../../src/core/providers.ts';
+import { newGateway } from '../../src/gateway/gateway.ts';
+import { routeOf, upstreamUrl } from '../../src/gateway/routes.ts';
+import { storedPurse } from '../../src/store/spend.ts';
+import { openStore } from '../../src/store/store.ts';
+import { scratch } from '../support/scratch.ts';
+import { realKey, scriptedModel } from '../support/scripted-model.ts';
+
+// nock holds replies back, and these tests watch when bytes arrive.
+beforeAll(() => nock.restore());
+
+const model = 'claude-sonnet-4-6';
+/** Of the scripted model's 1,000 input and 50 output tokens, at $3 and $15 a million. */
+const replyUsd = 0.00375;
+
+async function open(
+  baseUrl,
+  { budget = {}, purse = memoryPurse(budget), prices = {}, apis = apiNames, ...grant } = {},
+) {
+  const gateway = newGateway({ purse, prices });
+  const socketPath = join(scratch(), 'model');
+  const deadEnds = [];
+  const passage = await gateway.open(socketPath, {
+    providerName: 'anthropic',
+    provider: { apis, baseUrl, key: realKey },
+    admits: (asked) => asked !== 'another-model',
+    web: false,
+    onDeadEnd: (trouble) => deadEnds.push(trouble),
+    ...grant,
+  });
+  onTestFinished(passage.close);
+  const send = async (body = {}, { path = '/v1/messages', token = gateway.token, method = 'POST' } = {}) => {
+    const sent = request({ socketPath, path, method, agent: false, headers: { authorization: `Bearer ${token}` } });
+    sent.end(typeof body === 'string' ? body : JSON.stringify({ model, max_tokens: 100, ...body }));
+    return (await once(sent, 'response'))[0];
+  };
+  const post = async (...args) => {
+    const reply = await send(...args);
+    return { status: reply.statusCode, body: await text(reply) };
+  };
+  return { ...gateway, ...passage, deadEnds, send, post };
+}
+
+async function provider(handle) {
+  const server = createServer(handle);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+const frame = (value) => `data: ${JSON.stringify(value)}\n\n`;
+const opening = frame({ message: { usage: { input_tokens: 1000, output_tokens: 1 } } });
+const closing = frame({ usage: { input_tokens: null, output_tokens: 50 } });
+
+/** A provider that sends the start of a reply, and leaves the rest to the test. */
+async function slowProvider() {
+  const replies = [];
+  const url = await provider((_request, response) => {
+    response.writeHead(200, { 'content-type': 'text/event-stream' }).write(opening);
+    replies.push(response);
+  });
+  return { url, replies };
+}
+
+describe('metering', () => {
+  const routes = [
+    ['anthropic', '/v1/messages?beta=true', model, replyUsd],
+    ['openai', '/v1/responses', 'gpt-5.5', 0.0065],
+    ['openai', '/v1/chat/completions', 'gpt-5.5', 0.0065],
+    ['xai', '/v1/chat/completions', 'grok-4', replyUsd],
+    ['gemini', '/v1beta/models/gemini-2.5-pro:generateContent', undefined, 0.00175],
+    ['gemini', '/v1beta/models/gemini-2.5-pro:streamGenerateContent?alt=sse', undefined, 0.00175],
+  ];
+  test.each(routes)(
+    '%s %s gets the real key and is metered, streamed or not',
+    async (providerName, path, model, usd) => {
+      const scripted = await scriptedModel('Hello.');
+      const gateway = await open(scripted.url, { providerName });
+      for (const stream of [true, false])
+        expect((await gateway.post({ model, stream }, { path })).body).toContain('Hello.');
+      expect(gateway.usage()).toEqual({ inputTokens: 2000, outputTokens: 100, costUsd: 2 * usd });
+      expect(JSON.stringify(scripted.requests[0].headers)).toContain(realKey);
+      expect(JSON.stringify(scripted.requests)).not.toContain(gateway.token);
+    },
+  );
+
+  test('cached input is counted as input, at its own price', async () => {
+    const usage = {
+      input_tokens: 10,
+      cache_read_input_tokens: 100_000,
+      cache_creation_input_tokens: 1000,
+      output_tokens: 0,
+    };
+    const gateway = await open(await provider((_request, response) => response.end(JSON.stringify({ usage }))));
+    await gateway.post();
+    expect(gateway.usage()).toEqual({ inputTokens: 101_010, outputTokens: 0, costUsd: 0.03378 });
+  });
+
+  test('a streamed chat request cannot opt out of reporting its usage', async () => {
+    const scripted = await scriptedModel('Hello.');
+    const gateway = await open(scripted.url);
+    await gateway.post({ stream: true, stream_options: { include_usage: false } }, { path: '/v1/chat/completions' });
+    expect(scripted.requests[0].body.stream_options).toEqual({ include_usage: true });
+  });
+
+  test("an unknown price is unknown, a price of zero is zero, and the operator's price outranks the bundled one", async () => {
+    const { url } = await scriptedModel('Hello.');
+    const costWith = async (prices, body) => {
+      const gateway = await open(url, { prices });
+      await gateway.post(body);
+      return [gateway.usage().costUsd, gateway.notes().join()];
+    };
+    expect(await costWith({}, { model: 'homemade' })).toEqual([
+      null,
+      expect.stringContaining('price of homemade is unknown'),
+    ]);
+    expect(await costWith({ homemade: { input: 0, output: 0 } }, { model: 'homemade' })).toEqual([0, '']);
+    expect(await costWith({ [`anthropic/${model}`]: { input: 1, output: 20 } })).toEqual([0.002, '']);
+  });
+
+  test.each([undefined, { input_tokens: -5000, output_tokens: 1 }])(
+    'a reply with the usage %j is unknown, and still uses up the budget',
+    async (usage) => {
+      const gateway = await open(await provider((_request, response) => response.end(JSON.stringify({ usage }))), {
+        budget: { tokens: 10 },
+      });
+      expect([(await gateway.post()).status, (await gateway.post()).status]).toEqual([200, 402]);
+      expect(gateway.usage()).toEqual({ inputTokens: null, outputTokens: null, costUsd: null });
+    },
+  );
+
+  test('a stream reaches the agent before it ends', async () => {
+    const { url, replies } = await slowProvider();
+    const reply = await (await open(url)).send();
+    expect(String((await once(reply, 'data'))[0])).toBe(opening);
+    replies[0].end(closing);
+  });
+});
+
+describe('budgets', () => {
+  test('a tiny budget buys one request, and the refusal names the budget', async () => {
+    const gateway = await open((await scriptedModel('Hello.')).url, { budget: { usd: 0.001 } });
+    expect([(await gateway.post()).status, (await gateway.post()).status]).toEqual([200, 402]);
+    expect(gateway.deadEnds).toMatchObject([{ kind: 'budget', cause: "The unit's budget of $0.0010 is used up." }]);
+  });
+
+  test('a token budget bounds a model with no price', async () => {
+    const gateway = await open((await scriptedModel('Hello.')).url, { budget: { usd: 5, tokens: 2000 } });
+    const statuses = [];
+    for (let count = 0; count < 3; count++) statuses.push((await gateway.post({ model: 'homemade' })).status);
+    expect(statuses).toEqual([200, 200, 402]);
+  });
+
+  test('parallel requests wait for each other, and overshoot by one request at most', async () => {
+    const scripted = await scriptedModel('Hello.');
+    const gateway = await open(scripted.url, { budget: { usd: 0.02 } });
+    const replies = await Promise.all(Array.from({ length: 40 }, () => gateway.post({ max_tokens: 32_000 })));
+    const affordable = Math.ceil(0.02 / replyUsd);
+    expect(replies.filter(({ status }) => status === 200)).toHaveLength(affordable);
+    expect(scripted.requests).toHaveLength(affordable);
+  });
+
+  test('a request that the agent abandons is read to its end and paid for', async () => {
+    const { url, replies } = await slowProvider();
+    const gateway = await open(url);
+    const reply = await gateway.send();
+    await once(reply.destroy(), 'close');
+    replies[0].end(closing);
+    expect((await gateway.close()).usage).toEqual({ inputTokens: 1000, outputTokens: 50, costUsd: replyUsd });
+  });
+
+  test('a reply that breaks off keeps its whole reservation', async () => {
+    const { url, replies } = await slowProvider();
+    const gateway = await open(url, { budget: { usd: 0.4 } });
+    const reply = await gateway.send({ max_tokens: 32_000 });
+    await once(
+      reply.on('error', () => {}),
+      'data',
+    );
+    replies[0].destroy();
+    expect((await gateway.post()).status).toBe(402);
+    expect(gateway.notes().join()).toMatch(/1 model request ended with no final usage.*\$0\.48/);
+  });
+
+  test("a daily budget is shared, and another unit's request under way makes this one wait and not fail", async () => {
+    const store = await openStore({ dataDir: scratch() });
+    onTestFinished(() => store.db.destroy());
+    const limits = { unit: {}, repository: { usd: 0.005 }, installation: {} };
+    const purseOf = (unit) => storedPurse(store, { unit, repo_id: 1, installation: 1 }, limits);
+    const slow = await slowProvider();
+    const scripted = await scriptedModel('Hello.');
+    await (await open(slow.url, { purse: purseOf('first') })).send({ max_tokens: 32_000 });
+    const second = await open(scripted.url, { purse: purseOf('second') });
+    const waiting = second.post();
+    expect(await Promise.race([waiting, sleep(400, 'waiting')])).toBe('waiting');
+    slow.replies[0].end(closing);
+    expect((await waiting).status).toBe(200);
+    expect(await second.post()).toMatchObject({
+      status: 402,
+      body: expect.stringContaining("repository's daily budget"),
+    });
+  });
+
+  test('nothing goes to the provider if the purse fails', async () => {
+    const scripted = await scriptedModel('Hello.');
+    const gateway = await open(scripted.url, {
+      purse: { reserve: () => Promise.reject(new Error('The store is down')) },
+    });
+    expect((await gateway.post()).status).toBe(500);
+    expect(scripted.requests).toEqual([]);
+  });
+});
+
+describe('what is admitted', () => {
+  const gemini = { path: '/v1beta/models/gemini-2.5-pro:generateContent' };
+  const responses = { path: '/v1/responses' };
+  const chat = { path: '/v1/chat/completions' };
+  const picture = 'https://example.com/picture.png';
+  const webRequests = [
+    [{ tools: [{ type: 'web_search_20250305', name: 'web_search' }] }],
+    [{ tools: [{ type: 'web_fetch_20250910', name: 'web_fetch' }] }],
+    [{ messages: [{ content: [{ type: 'image', source: { type: 'url', url: picture } }] }] }],
+    [{ tools: [{ type: 'web_search' }] }, responses],
+    [{ input: [{ type: 'additional_tools', tools: [{ type: 'web_search' }] }] }, responses],
+    [{ input: [{ content: [{ type: 'input_image', image_url: picture }] }] }, responses],
+    [{ web_search_options: {} }, chat],
+    [{ search_parameters: { mode: 'on' } }, chat],
+    [{ tools: [{ functionDeclarations: [], googleSearch: {} }] }, gemini],
+    [{ tools: { url_context: {} } }, gemini],
+  ];
+
+  test.each(webRequests)("%j needs the profile's leave", async (body, options = undefined) => {
+    const scripted = await scriptedModel('Hello.');
+    expect(await (await open(scripted.url)).post(body, options)).toMatchObject({
+      status: 403,
+      body: expect.stringContaining('web: true'),
+    });
+    expect(scripted.requests).toEqual([]);
+    expect((await (await open(scripted.url, { web: true })).post(body, options)).status).toBe(200);
+  });
+
+  test.each([
+    ['a wrong token', 401, {}, { token: realKey }],
+    ['another model', 403, { model: 'another-model' }, {}],
+    ['another model in the path', 403, {}, { path: '/v1beta/models/another-model:generateContent' }],
+    ['a second spelling of the model', 403, { Model: 'another-model' }, {}],
+    ['another route', 404, {}, { path: '/v1/messages/batches' }],
+    ['a path that climbs', 404, {}, { path: '/v1/messages/../files' }],
+    ['another method', 404, {}, { method: 'PUT' }],
+    ["another provider's route", 404, {}, chat],
+    ['a remote MCP server', 403, { mcp_servers: [{}] }, {}],
+    ['hosted code execution', 403, { tools: [{ type: 'code_execution_20250825' }] }, {}],
+    ['a background request', 403, { background: true }, responses],
+    ['a dearer tier', 403, { service_tier: 'priority' }, responses],
+    ['what is not JSON', 400, '{', {}],
+  ])('%s is refused, even with the web allowed', async (_name, status, body, options) => {
+    const scripted = await scriptedModel('Hello.');
+    const gateway = await open(scripted.url, { web: true, apis: ['anthropic', 'gemini', 'openai-responses'] });
+    expect((await gateway.post(body, options)).status).toBe(status);
+    expect(scripted.requests).toEqual([]);
+  });
+
+  test('the provider reads the model that was checked, if the request names two', async () => {
+    let received;
+    const gateway = await open(
+      await provider(async (request, response) => {
+        received = await text(request);
+        response.end('{}');
+      }),
+    );
+    await gateway.post(`{"model":"another-model","model":"${model}"}`);
+    expect(received).toBe(`{"model":"${model}"}`);
+  });
+
+  test("a URL in a tool call's arguments is only data", async () => {
+    const gateway = await open((await scriptedModel('Hello.')).url);
+    const messages = [{ content: [{ type: 'tool_use', input: { url: picture } }] }];
+    expect((await gateway.post({ messages, tools: [{ name: 'web_search', input_schema: {} }] })).status).toBe(200);
+  });
+
+  test("a token is dead once its passage closes, and is worth nothing at another attempt's", async () => {
+    const { url } = await scriptedModel('Hello.');
+    const [first, second] = [await open(url), await open(url)];
+    expect((await second.post({}, { token: first.token })).status).toBe(401);
+    await first.close();
+    await expect(first.post()).rejects.toThrow(/ENOENT|ECONNREFUSED/);
+  });
+});
+
+describe("a provider's failure", () => {
+  test.each([
+    [401, 'did not accept the API key', 'ANTHROPIC_API_KEY', 1],
+    [429, 'is limiting this key', 'Try again later', 6],
+    [529, 'is failing or overloaded', 'Try again later', 6],
+  ])('%i is a plain cause, costs nothing and does not show the key', async (status, cause, remedy, tries) => {
+    const gateway = await open((await scriptedModel({ status, message: `No luck with ${realKey}` })).url, {
+      budget: { usd: 0.0001 },
+    });
+    for (let count = 0; count < tries; count++) {
+      expect(gateway.deadEnds).toEqual([]);
+      expect(await gateway.post()).toMatchObject({ status, body: expect.stringContaining('No luck with [redacted]') });
+    }
+    await vi.waitFor(() => expect(gateway.deadEnds).toHaveLength(1));
+    expect(gateway.deadEnds[0].cause).toBe(
+      `The provider anthropic ${cause} (HTTP ${status}: No luck with [redacted]).`,
+    );
+    expect(gateway.deadEnds[0].remedy).toContain(remedy);
+    expect(gateway.usage().costUsd).toBe(0);
+  });
+
+  test('a redirect is not followed, so the key stays with the provider', async () => {
+    const elsewhere = await scriptedModel('Hello.');
+    const location = `${elsewhere.url}/v1/messages`;
+    const reply = await (
+      await open(await provider((_request, response) => response.writeHead(307, { location }).end('{}')))
+    ).send();
+    expect([reply.statusCode, reply.headers.location, await json(reply), elsewhere.requests]).toEqual([
+      307,
+      undefined,
+      {},
+      [],
+    ]);
+  });
+});
+
+test.each([
+  ['https://example.com/', '/v1/messages', 'https://example.com/v1/messages'],
+  ['https://example.com/proxy/v1', '/v1/messages', 'https://example.com/proxy/v1/messages'],
+  ['https://example.com', '/v1/responses', 'https://example.com/v1/responses'],
+  ['https://example.com/api/v4/', '/v1/chat/completions', 'https://example.com/api/v4/chat/completions'],
+  [
+    'https://example.com/v1beta',
+    '/v1beta/models/m:countTokens?key=k',
+    'https://example.com/v1beta/models/m:countTokens',
+  ],
+])('with the base URL %s, %s goes to %s', (baseUrl, path, expected) => {
+  expect(upstreamUrl({ baseUrl }, routeOf(new URL(path, 'http://gateway'))).href).toBe(expected);
+});
