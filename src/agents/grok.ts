@@ -40,7 +40,8 @@ export const adapter: Adapter = {
         },
       },
       models: { default: 'gateway', session_summary: 'gateway' },
-      features: { remote_fetch: false },
+      // Each summary would be a paid request with the whole conversation in it.
+      features: { remote_fetch: false, turn_summary: false, session_recap: false, title_refresh: false },
       mcp_servers: mapServers(invocation, (server) => ({ ...server, tool_timeout_sec: mcpCallTimeoutMs / 1000 })),
     };
     return {

@@ -191,7 +191,7 @@ describe('budgets', () => {
   });
 
   test("a daily budget is shared, and another unit's request under way makes this one wait and not fail", async () => {
-    const store = await openStore({ dataDir: scratch() });
+    const store = await openStore({ dataDir: scratch() }, { journalKey: Buffer.alloc(32) });
     onTestFinished(() => store.db.destroy());
     const limits = { unit: {}, repository: { usd: 0.005 }, installation: {} };
     const purseOf = (unit) => storedPurse(store, { unit, repo_id: 1, installation: 1 }, limits);
