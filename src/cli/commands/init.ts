@@ -50,7 +50,7 @@ async function init({ approvers: given, agent, check, force }: Options): Promise
     !approvers.includes('me') &&
       'Nobody can approve a change that they asked for. If you work alone, set `approval.self: true`.',
     unknown.length > 0 &&
-      `No setting names the registry for ${unknown.join(' or ')}. Step 1 lists the hosts to add to \`setup.network\`.`,
+      `Could not learn the registry for ${unknown.join(' or ')}. Step 1 lists the hosts to add to \`setup.network\`.`,
     '\nNext:',
     '  1. countersign validate --run   runs setup and the checks in the sandbox',
     '  2. Commit the file to the default branch.',

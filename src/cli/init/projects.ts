@@ -83,7 +83,8 @@ async function node({ has, read, ask }: Folder): Promise<Project | undefined> {
     ...(manager !== 'npm' && { COREPACK_NPM_REGISTRY: registry?.replace(/\/$/, '') }),
     ...(has('.yarnrc.yml') && { YARN_NPM_REGISTRY_SERVER: registry }),
   };
-  const registries = urlsIn([registry, ...scoped, ...pinned].join(' '));
+  // npm does not print a registry whose URL holds a login. With no hosts, `init` says that they are to be added.
+  const registries = registry ? urlsIn([registry, ...scoped, ...pinned].join(' ')) : [];
   return {
     name: 'Node',
     checks,
