@@ -17,6 +17,7 @@ test('the starter policy is valid', () => expect(valid(starterPolicy).profiles.f
 
 test.each([
   ['a BOM and CRLF', `\uFEFF${base.replaceAll('\n', '\r\n')}`],
+  ['CR alone', base.replaceAll('\n', '\r')],
   ['a document marker and comments', `# ours\n---\n${base}# end`],
   ['one name for a list', base.replace('[unit]', 'unit')],
   ['an empty section', `${base}approval:\n  # quorum: 2\n`],
@@ -88,6 +89,8 @@ test.each([
   [`m0: &m0 { a: b }\n${mergeBomb}`, 2, '', 'aliases'],
   ['a: &a [*a]', 1, '', 'aliases'],
   ['['.repeat(50_000), 1, '', 'YAML'],
+  [`\`\`\`yaml\n${base}\`\`\``, 1, '', 'Markdown fence'],
+  [base.replace(': ', ':\u00A0'), 1, '', 'non-breaking'],
   ['- a list', 1, '', 'The file is a list'],
   [`${base}#${'é'.repeat(140_000)}`, 1, '', '256 KiB'],
 ])('mistake %# gets its line, key and remedy', (text, line, key, words) => {

@@ -23,7 +23,8 @@ const quoteIt = (example: string) => `Put the value in double quotes, as in "${e
 const shortened = (text: string) => (text.length > 60 ? `${text.slice(0, 60)}…` : text);
 
 /** Reads one YAML document, and refuses whatever YAML would take in a sense that its writer hardly meant. */
-export function readYaml(text: string): YamlDocument | { problems: Problem[] } {
+export function readYaml(saved: string): YamlDocument | { problems: Problem[] } {
+  const text = saved.replace(/\r\n?/g, '\n');
   const lines = text.split('\n');
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0) => Math.max(1, lineCounter.linePos(offset).line);
@@ -39,7 +40,7 @@ export function readYaml(text: string): YamlDocument | { problems: Problem[] } {
   if (error) {
     // One slip in YAML's syntax brings many more errors after it, so only the first is worth showing.
     const line = lineAt(error.pos[0]);
-    const odd = lines.findIndex((one, index) => index < line && /^ *[\u00A0\u2000-\u200B\u3000]/.test(one));
+    const odd = lines.findIndex((one, index) => index < line && /^ *([\w-]+:|-)?[\u00A0\u2000-\u200B\u3000]/.test(one));
     if (odd >= 0) return refused(odd + 1, ...oddSpace);
     return refused(line, ...explain(error.code, error.message, text.slice(error.pos[0]), lines[line - 1] ?? ''));
   }
@@ -61,11 +62,12 @@ export function readYaml(text: string): YamlDocument | { problems: Problem[] } {
   }
 }
 
-const oddSpace = ['This line is indented with non-breaking spaces.', 'Type ordinary spaces in their place.'] as const;
+const oddSpace = ['This line has non-breaking spaces.', 'Type ordinary spaces in their place.'] as const;
 
 function explain(code: string, message: string, from: string, line: string): readonly [string, string] {
   if (code === 'TAB_AS_INDENT' || /^ *\t/.test(line))
     return ['This line is indented with a tab.', 'Indent with spaces.'];
+  if (line.startsWith('```')) return ['This line is a Markdown fence.', 'Keep only the text between the fences.'];
   if (code === 'MULTIPLE_DOCS') return ['A second YAML document starts here.', 'Remove the `---` line.'];
   if (code === 'BAD_SCALAR_START' || code === 'BAD_ALIAS') {
     return [
