@@ -111,7 +111,7 @@ async function readHistory(gitDir: string, base: string, mergeBase: string, sign
   return { commits, shallow: commits.filter((commit) => !withParents.has(commit)) };
 }
 
-function once<T>(compute: () => Promise<T>): () => Promise<T> {
+export function once<T>(compute: () => Promise<T>): () => Promise<T> {
   let result: Promise<T> | undefined;
   return () => {
     result ??= compute();

@@ -21,7 +21,7 @@ export async function readResult(
   if (!file) return { problem: `The ${phase} phase wrote no ${name} into $COUNTERSIGN_OUT.` };
   if (!file.isFile()) return { problem: `${name} is not a regular file.` };
   if (file.size > maxBytes) return { problem: `${name} is larger than the ${maxBytes / KiB} KiB that it may be.` };
-  if (phase === 'plan' && (await readdir(out)).length > 1) {
+  if (phase === 'plan' && (await readdir(out).catch(() => [])).length !== 1) {
     return { problem: `The plan phase must write ${name} and nothing else into $COUNTERSIGN_OUT.` };
   }
   try {

@@ -1,14 +1,14 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { KiB } from '../core/limits.ts';
-import { tailBytes } from '../core/text.ts';
-import type { Checkout, Workspace } from '../git/clones.ts';
+import { messageOf, tailBytes } from '../core/text.ts';
+import { type Checkout, once, type Workspace } from '../git/clones.ts';
 import { copyTree } from '../process/files.ts';
 import { writableFolder } from '../sandbox/owner.ts';
 import { hasOverlays } from '../sandbox/probe.ts';
 import { inside, type Mount, type SandboxRequest, type SandboxSettings } from '../sandbox/request.ts';
 import { runSandboxed } from '../sandbox/run.ts';
-import { type Bench, outOfTime } from './bench.ts';
+import { type Bench, Halt, outOfTime } from './bench.ts';
 
 /** Where a phase that may not edit writes its result. */
 export const outPath = '/run/countersign/out';
@@ -49,12 +49,12 @@ export async function openPlace(bench: Bench, checkout: Checkout, setup: string 
         target,
       });
     }
-    if (setup) await copyTree(join(setup, name), source, bench.host.signal);
+    if (setup) await copyTree(join(setup, name), source, bench.host.signal).catch(uncopyable);
     return (writable) => ({ kind: 'bind', source, target, writable });
   };
   const [workspaceMount, homeMount] = await Promise.all([layer('workspace', clone.dir), layer('home', home)]);
   return {
-    workspace: setup ? await ignoring(clone, join(setup, 'ignore'), join(own, 'ignore')) : clone,
+    workspace: setup ? ignoring(clone, join(setup, 'ignore'), join(own, 'ignore')) : clone,
     home,
     mounts: (access) => [workspaceMount(access === 'write'), homeMount(true)],
     discard: () => bench.folder.discard(clone.dir, own),
@@ -62,10 +62,22 @@ export async function openPlace(bench: Bench, checkout: Checkout, setup: string 
 }
 
 /** What setup made stays out of the change, even if it was ignored under rules that the base does not have. */
-async function ignoring(workspace: Workspace, patterns: string, ignoreFile: string): Promise<Workspace> {
-  const rules = await workspace.rules();
-  await writeFile(ignoreFile, [await readFile(rules.ignoreFile), '\n', await readFile(patterns)]);
-  return { ...workspace, rules: async () => ({ ...rules, ignoreFile }) };
+function ignoring(workspace: Workspace, patterns: string, ignoreFile: string): Workspace {
+  const extend = async () => {
+    const rules = await workspace.rules();
+    await writeFile(ignoreFile, [await readFile(rules.ignoreFile), '\n', await readFile(patterns)]);
+    return { ...rules, ignoreFile };
+  };
+  return { ...workspace, rules: once(extend) };
+}
+
+function uncopyable(error: unknown): never {
+  throw new Halt({
+    outcome: 'setup-failed',
+    cause: "Setup's result could not be put in place.",
+    output: messageOf(error),
+    remedy: 'If the pull request has a file or a link where setup makes a folder, add that path to `setup.key`.',
+  });
 }
 
 export type Surroundings = {

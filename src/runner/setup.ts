@@ -1,10 +1,10 @@
 import { lstat, rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { digestOf } from '../core/json.ts';
-import { isAgentConfig } from '../core/paths.ts';
+import { isAgentConfig, pathMatcher } from '../core/paths.ts';
 import type { Rules } from '../core/policy/rules.ts';
 import { ignorePattern } from '../git/agent-config.ts';
-import { digestFiles } from '../git/read.ts';
+import { digestFiles, pathsChanged } from '../git/read.ts';
 import { listIgnored, snapshot } from '../git/snapshot.ts';
 import { writableFolder } from '../sandbox/owner.ts';
 import { type Bench, clonesOf, type Failure, Halt } from './bench.ts';
@@ -17,8 +17,21 @@ export type Setup = { result: string | null; failure: Failure | null };
 export const noSetup: Setup = { result: null, failure: null };
 
 /** With no `key`, nothing says which files matter, so all do. */
-const keyFiles = ({ clones }: Bench, { key }: NonNullable<Rules['setup']>, commit: string): Promise<string> =>
-  digestFiles(clones.gitDir, commit, key.length > 0 ? key : ['**']);
+const keyOf = ({ rules }: Bench): string[] => (rules.setup?.key.length ? rules.setup.key : ['**']);
+
+const sameKeyFiles = async (bench: Bench, from: string, to: string): Promise<boolean> =>
+  !(await pathsChanged(bench.clones.gitDir, from, to)).some(pathMatcher(keyOf(bench)));
+
+/** Listing a tree would be the slowest step of a cached setup, and most units ask about the same commit. */
+const digests = new Map<string, string>();
+
+async function keyDigest(bench: Bench, commit: string): Promise<string> {
+  const asked = JSON.stringify([commit, keyOf(bench)]);
+  const digest = digests.get(asked) ?? (await digestFiles(bench.clones.gitDir, commit, keyOf(bench)));
+  if (digests.size >= 1000) digests.clear();
+  digests.set(asked, digest);
+  return digest;
+}
 
 /** Setup for the base, from the cache if it is there. It records how that went in the draft. */
 export async function setupForBase(bench: Bench): Promise<Setup> {
@@ -26,10 +39,8 @@ export async function setupForBase(bench: Bench): Promise<Setup> {
   const { setup } = rules;
   if (!setup) return noSetup;
   const trusted = packet.policy.commit;
-  const [files, trustedFiles] = await Promise.all([
-    keyFiles(bench, setup, packet.base),
-    keyFiles(bench, setup, trusted),
-  ]);
+  const shareable = await sameKeyFiles(bench, trusted, packet.base);
+  const files = await keyDigest(bench, shareable ? trusted : packet.base);
   const keyFor = (scope: unknown) =>
     digestOf({
       repository: packet.repository.id || bench.host.source,
@@ -40,7 +51,7 @@ export async function setupForBase(bench: Bench): Promise<Setup> {
     });
   // Setup runs a commit's own code, so only the default branch's may serve other pull requests.
   const choices = [
-    ...(files === trustedFiles ? [{ commit: trusted, key: keyFor('default branch') }] : []),
+    ...(shareable ? [{ commit: trusted, key: keyFor('default branch') }] : []),
     ...(packet.base === trusted
       ? []
       : [{ commit: packet.base, key: keyFor(packet.pullRequest?.number ?? packet.base) }]),
@@ -68,11 +79,9 @@ export async function setupForBase(bench: Bench): Promise<Setup> {
 export async function setupForChange(bench: Bench, onBase: Setup, commit: string): Promise<Setup> {
   const { setup } = bench.rules;
   if (!setup) return noSetup;
-  const [before, after] = await Promise.all([
-    keyFiles(bench, setup, bench.packet.base),
-    keyFiles(bench, setup, commit),
-  ]);
-  return before === after && onBase.result ? onBase : runSetup(bench, setup, commit);
+  return onBase.result && (await sameKeyFiles(bench, bench.packet.base, commit))
+    ? onBase
+    : runSetup(bench, setup, commit);
 }
 
 async function runSetup(bench: Bench, { run, network }: NonNullable<Rules['setup']>, commit: string): Promise<Setup> {

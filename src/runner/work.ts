@@ -65,7 +65,9 @@ async function workAndRepair(bench: Bench, conversation: Conversation, place: Pl
   const { draft } = bench;
   const verify = verifier(bench, onBase);
   for (let objections: string | undefined; ; draft.repairs++) {
-    const failure = await conversation.ask({ phase: 'work', objections });
+    // The snapshot will need the base's rules. They are read while the agent works, once it has had the time to start.
+    const ahead = setTimeout(() => place.workspace.rules().catch(() => {}), 20);
+    const failure = await conversation.ask({ phase: 'work', objections }).finally(() => clearTimeout(ahead));
     // Work that was cut short is kept. A failed agent's is not, though the tree from its turn before stays.
     if (failure && failure.outcome !== 'timed-out' && failure.outcome !== 'budget-exhausted') throw new Halt(failure);
     const tampered = await keepWorkspace(bench, place.workspace);
@@ -75,7 +77,9 @@ async function workAndRepair(bench: Bench, conversation: Conversation, place: Pl
     if (!draft.change) return noChange;
 
     const verdict = await verify(draft.change);
-    if (!verdict.failure) draft.critics = await criticise(bench, draft.change.commit, verdict.setup);
+    // If the agent left the tree as it was, what the critics said of it stands.
+    if (!verdict.failure && draft.critics.length === 0)
+      draft.critics = await criticise(bench, draft.change.commit, verdict.setup);
     const disputed = draft.critics.some(({ review }) => review.findings.some(({ severity }) => severity === 'error'));
     if (!(verdict.failure || disputed) || draft.repairs >= bench.rules.profile.budget.repairs) return verdict;
     objections = repairPrompt({ checks: verdict.checks, critics: draft.critics, failure: verdict.setup.failure });

@@ -3,7 +3,7 @@ import { dirname, join, relative } from 'node:path';
 import { MiB } from '../core/limits.ts';
 import { start } from '../process/start.ts';
 import { sandboxOwner } from './owner.ts';
-import { inside, type Mount, type SandboxRequest, type SandboxSettings } from './request.ts';
+import { inside, type Mount, type SandboxRequest, type SandboxSettings, SandboxUnavailable } from './request.ts';
 import { contains, environment, runtimeFor, systemPath } from './runtime.ts';
 import { controlChannel, forwarding, script, socketPath } from './script.ts';
 
@@ -58,7 +58,12 @@ export function startBubblewrap(settings: SandboxSettings, request: SandboxReque
     ...Object.entries(env).flatMap((pair) => ['--setenv', ...pair]),
   ];
   // Options are separated by NUL, so one inside a value would start an option of the writer's choosing.
-  if (options.some((option) => option.includes('\0'))) throw new Error('A variable or path holds a NUL character.');
+  if ([...options, ...request.command, request.before ?? ''].some((word) => word.includes('\0'))) {
+    throw new SandboxUnavailable(
+      'A variable or a script holds a NUL character, so nothing ran.',
+      'Remove it from the policy.',
+    );
+  }
 
   const ports = forwards.map(({ port }) => port);
   const [program = '', ...args] = [

@@ -16,7 +16,7 @@ export type Bounds = {
 
 /** The operator's part of every sandbox. */
 export type SandboxSettings = {
-  /** False only on the operator's explicit word: commands then run as plain processes of the App's user. */
+  /** False only on the operator's explicit word: commands then run as plain processes, with the App's own reach. */
   isolated: boolean;
   /** Folders mounted read-only at their own paths, with their `bin` on PATH. */
   toolchains: readonly string[];

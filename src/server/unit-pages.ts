@@ -1,3 +1,5 @@
+import { promisify } from 'node:util';
+import { gunzip } from 'node:zlib';
 import { getRequestListener } from '@hono/node-server';
 import type { UnitView } from '../core/unit/view.ts';
 import { loadArtifact } from '../store/artifacts.ts';
@@ -35,7 +37,8 @@ export function unitPages(workflow: Workflow, publicDetails: boolean) {
       }),
       entries: [...entries],
       activity: (await watchAttempt(workflow, unit)).note?.activity ?? [],
-      transcript: async () => (transcript ? loadArtifact(store.db, id, transcript.sha256) : null),
+      transcript: async () =>
+        transcript ? promisify(gunzip)(await loadArtifact(store.db, id, transcript.sha256)) : null,
     };
   }
 

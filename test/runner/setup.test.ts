@@ -1,10 +1,11 @@
 import { once } from 'node:events';
-import { readdirSync } from 'node:fs';
+import { readdirSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import nock from 'nock';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { project, script } from '../support/runner.ts';
+import { scratch } from '../support/scratch.ts';
 
 // The proxy's own requests go to a real server on loopback.
 nock.restore();
@@ -40,6 +41,15 @@ describe.each([true, false])('with overlays %s', (overlays) => {
       policy(`echo two | tee deps/lock > ~/lock; ${fix}`, { checks }),
     );
     expect(result).toMatchObject({ outcome: 'verify-failed', checks: [{ output: 'oneone' }] });
+  });
+
+  test("a link where setup has a folder leads none of setup's files out of the workspace", async () => {
+    const { attempt, pullRequest, root } = project(files, { overlays });
+    const outside = scratch();
+    symlinkSync(outside, join(root, 'lib'));
+    const { outcome } = await attempt(policy(fix), { packet: pullRequest(1, {}) });
+    expect(['verified', 'setup-failed']).toContain(outcome);
+    expect(readdirSync(outside)).toEqual([]);
   });
 
   test("setup's files stay out of the change, even where the pull request no longer ignores them", async () => {

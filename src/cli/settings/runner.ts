@@ -47,7 +47,9 @@ export const SandboxVariables = z.object({
   COUNTERSIGN_SANDBOX: z
     .enum(['bubblewrap', 'none'])
     .default('bubblewrap')
-    .describe("With `none`, agents and checks run as the App's user and can read its keys. Every check run says so."),
+    .describe(
+      'With `none`, agents and checks can reach whatever the App can, its keys included. Every check run says so.',
+    ),
   COUNTERSIGN_TOOLCHAINS: listOf(Toolchain)
     .default([])
     .describe('Folders to mount read-only in every sandbox, with their `bin` on PATH, separated by commas.'),
