@@ -1,15 +1,14 @@
 import { writeFile } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { type Entry, listEntries, modes, readContents } from './objects.ts';
-import type { RawPath } from './raw-path.ts';
+import { foldersOf, type RawPath } from './raw-path.ts';
 
 export type BaseRules = {
   /** For git's `--exclude-from`. */
   ignoreFile: string;
   usesLfs: boolean;
   submodules: RawPath[];
-  /** `folder` ends in a slash. */
-  tracksFolder: (folder: RawPath) => boolean;
+  folders: Set<RawPath>;
 };
 
 /** Hides whatever a workspace's own attribute files say, since `info/attributes` outranks them. */
@@ -41,8 +40,8 @@ export async function installBaseRules(gitDir: string, base: string): Promise<Ba
     'latin1',
   );
   const submodules = entries.filter(({ mode }) => mode === modes.submodule).map(({ path }) => path);
-  const tracksFolder = (folder: RawPath) => entries.some(({ path }) => path.startsWith(folder));
-  return { ignoreFile, submodules, tracksFolder, usesLfs: attributes.some((line) => line.includes('filter=lfs')) };
+  const folders = foldersOf(entries.map(({ path }) => path));
+  return { ignoreFile, submodules, folders, usesLfs: attributes.some((line) => line.includes('filter=lfs')) };
 }
 
 const isFile = (mode: string): boolean => mode !== modes.symlink && mode !== modes.submodule;

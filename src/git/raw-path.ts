@@ -14,3 +14,12 @@ export const onDisk = (dir: string, path: RawPath): Buffer =>
 
 /** For a sentence: no name can break the line or pass for the words around it. */
 export const quoted = (path: RawPath): string => JSON.stringify(readable(path));
+
+/** Every folder that holds one of `paths`, each with its end slash. The top one is the empty string. */
+export function foldersOf(paths: readonly RawPath[]): Set<RawPath> {
+  const folders = new Set(['']);
+  for (const path of paths) {
+    for (let at = path.indexOf('/'); at >= 0; at = path.indexOf('/', at + 1)) folders.add(path.slice(0, at + 1));
+  }
+  return folders;
+}

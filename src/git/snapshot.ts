@@ -1,4 +1,4 @@
-import { lstatSync, readdirSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync } from 'node:fs';
 import { utimes, writeFile } from 'node:fs/promises';
 import { limits } from '../core/limits.ts';
 import type { Change } from '../core/manifest.ts';
@@ -7,7 +7,7 @@ import { compareTrees } from './change.ts';
 import type { Workspace } from './clones.ts';
 import { type GitOptions, git, gitFailure, gitText, tryGit } from './git.ts';
 import { type Difference, diffEntries, modes, parseDifferences, readObjects } from './objects.ts';
-import { joinRaw, onDisk, quoted, type RawPath, readable, splitRaw } from './raw-path.ts';
+import { foldersOf, joinRaw, onDisk, quoted, type RawPath, readable, splitRaw } from './raw-path.ts';
 import { tooLarge, tooManyFiles, unsafeReasons } from './unsafe.ts';
 import { editTree, reapply, withScratchFile } from './write.ts';
 
@@ -33,6 +33,8 @@ export type SnapshotOptions = {
 export const snapshot = (workspace: Workspace, { mayChange, signal }: SnapshotOptions = {}): Promise<Snapshot> =>
   withHostIndex(workspace, signal, async (options) => {
     const { gitDir, base } = workspace;
+    const pipes = attributePipes(workspace.dir, (await workspace.rules()).folders);
+    if (pipes.length > 0) return { ok: false, reasons: pipes, tampered: [] };
     const found = await findEdits(workspace, options);
     const isBarred = (path: RawPath) => isAgentConfig(readable(path)) && !mayChange?.(readable(path));
     const barred = found.edited.filter(({ before }) => isBarred(before.path));
@@ -88,7 +90,7 @@ function withHostIndex<T>(
 }
 
 async function listUntracked({ gitDir, rules }: Workspace, flags: string[], options: GitOptions) {
-  const { ignoreFile, tracksFolder } = await rules();
+  const { ignoreFile, folders } = await rules();
   const args = ['ls-files', '-z', '--others', `--exclude-from=${ignoreFile}`, ...flags];
   const result = await tryGit(gitDir, args, options);
   if (result.exitCode !== 0) throw gitFailure(args, result);
@@ -98,7 +100,7 @@ async function listUntracked({ gitDir, rules }: Workspace, flags: string[], opti
   const caches = all
     .filter((path) => path.endsWith('/CACHEDIR.TAG'))
     .map((path) => path.slice(0, -'CACHEDIR.TAG'.length))
-    .filter((folder) => names.has(`${folder}.gitignore`) && !tracksFolder(folder));
+    .filter((folder) => names.has(`${folder}.gitignore`) && !folders.has(folder));
   return {
     paths: all.filter((path) => !caches.some((folder) => path.startsWith(folder))),
     caches,
@@ -125,6 +127,15 @@ async function findEdits(workspace: Workspace, options: GitOptions) {
       .map((path) => `The submodule ${quoted(path)} was changed.`),
   ];
   return { edited: parseDifferences(splitRaw(tracked.stdout)).differences, added: untracked.paths, problems };
+}
+
+/** Git opens these files whatever they are, and would wait for ever at a pipe. */
+function attributePipes(dir: string, folders: Iterable<RawPath>): string[] {
+  const isPipe = (path: RawPath) => existsSync(onDisk(dir, path)) && lstatSync(onDisk(dir, path)).isFIFO();
+  return [...folders]
+    .map((folder) => `${folder}.gitattributes`)
+    .filter(isPipe)
+    .map((path) => `${quoted(path)} is a pipe, not a file.`);
 }
 
 /** A submodule is checked out as an empty folder. */
@@ -154,6 +165,9 @@ async function obstaclesTo({ dir, gitDir }: Workspace, edited: Difference[], add
     ...present.filter(({ after }) => after.mode === modes.submodule).map(({ after }) => after.path),
   ];
   if (nested.length > 0) return nested.map((path) => `${quoted(path)} is a nested git repository.`);
+
+  const pipes = attributePipes(dir, foldersOf(added));
+  if (pipes.length > 0) return pipes;
 
   const stat = (path: RawPath) => lstatSync(onDisk(dir, path));
   const kept = present.map(({ before }) => ({ ...before, stat: stat(before.path) }));

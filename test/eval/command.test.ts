@@ -53,8 +53,8 @@ test("an agent sees today's instructions, and nothing of later commits, other ru
   const { json, commit, setTasks } = project({ spy: script(look) }, [], { setup });
   const hidden = { files: 'hidden', run: 'false # MARK-command' };
   setTasks([task('new', { hidden }), task('old', { hidden, commit: 'HEAD~1' })]);
-  commit({ 'eval/hidden/h': 'MARK-hidden', '.gitignore': 'built\n', start: 'MARK-start' });
-  commit({ later: 'MARK-later', 'AGENTS.md': 'MARK-instructions' });
+  commit({ 'eval/hidden/h': 'MARK-hidden\n', '.gitignore': 'built\n', start: 'MARK-start\n' });
+  commit({ later: 'MARK-later\n', 'AGENTS.md': 'MARK-instructions\n' });
   const { cells } = await json('--profiles spy');
   const seen = cells.map(({ folder }) => readFileSync(join(folder, 'change.patch'), 'utf8').match(/(?<=MARK-)\w+/g));
   expect(seen).toEqual([

@@ -167,6 +167,8 @@ describe('unsafe changes', () => {
     ['ln -s . here; ln -s here/.. out', '"out" leads out'],
     ['ln -s .git/config out', '"out" leads out'],
     ['rm a.txt; mkfifo a.txt', '"a.txt" is now a pipe'],
+    ['mkfifo dir/.gitattributes; echo c > dir/b.txt', '"dir/.gitattributes" is a pipe'],
+    ['mkdir new; mkfifo new/.gitattributes; echo c > new/c', '"new/.gitattributes" is a pipe'],
     ['mkdir .GIT; echo x > .GIT/config', 'Git cannot store a file'],
     [
       `echo '# secretlint-disable' >> a.txt; echo ${token} >> a.txt`,

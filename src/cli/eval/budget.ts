@@ -1,13 +1,13 @@
 import { dollars, memoryPurse, noSpend } from '../../core/budget.ts';
 import type { Stop } from '../../core/eval/score.ts';
 import type { Purse } from '../../core/usage.ts';
-import { patientPurse } from '../../gateway/meter.ts';
 
 export type SharedBudget = ReturnType<typeof sharedBudget>;
 
 /** What all the runs of one command may spend together. */
 export function sharedBudget(usd: number | undefined) {
-  const shared = patientPurse(memoryPurse({ usd }));
+  const shared = memoryPurse({ usd });
+  let underWay = 0;
   const stop: Stop = { reason: 'budget', cause: `The budget of ${dollars(usd ?? 0)} is used up.` };
   return {
     stop,
@@ -19,11 +19,18 @@ export function sharedBudget(usd: number | undefined) {
         if ('refused' in mine) return mine;
         const ours = await shared.reserve(estimate);
         if ('refused' in ours) {
-          refused = true;
+          const unsettled = underWay > 0;
+          refused = !unsettled;
           await mine.settle(noSpend);
-          return { refused: stop.cause };
+          return { refused: stop.cause, unsettled };
         }
-        return { settle: async (actual) => void (await Promise.all([mine.settle(actual), ours.settle(actual)])) };
+        underWay++;
+        return {
+          async settle(actual) {
+            await Promise.all([mine.settle(actual), ours.settle(actual)]);
+            underWay--;
+          },
+        };
       };
       return { purse: { reserve }, refused: () => refused };
     },
