@@ -117,15 +117,21 @@ export type InstallationInfo = {
   id: number;
   account: string;
   suspended: boolean;
+  /** Its settings page. */
+  url: string;
+  /** What its owner has accepted, which can lag behind what the App asks for. */
   permissions: Record<string, string | undefined>;
+  events: string[];
 };
 
 export async function listInstallations(appClient: Client): Promise<InstallationInfo[]> {
   const all = await appClient.paginate(appClient.rest.apps.listInstallations, fullPages);
-  return all.map(({ id, account, suspended_at, permissions }) => ({
+  return all.map(({ id, account, suspended_at, html_url, permissions, events }) => ({
     id: Number(id),
     account: account?.login ?? account?.name ?? '',
     suspended: Boolean(suspended_at),
+    url: html_url,
     permissions,
+    events,
   }));
 }

@@ -35,6 +35,12 @@ export async function listFailedDeliveries(appClient: Client, sinceMs: number): 
   return [...failed.values()].filter(({ guid }) => !succeeded.has(guid)).reverse();
 }
 
+/** How the latest try at a webhook was answered: `status` is 0 if it was not. Null if GitHub has none on record. */
+export async function latestDelivery(appClient: Client): Promise<{ at: string; status: number; said: string } | null> {
+  const [latest] = (await appClient.request('GET /app/hook/deliveries', { per_page: 1 })).data;
+  return latest ? { at: latest.delivered_at, status: latest.status_code, said: latest.status } : null;
+}
+
 export async function redeliver(appClient: Client, id: string): Promise<void> {
   await appClient.request('POST /app/hook/deliveries/{delivery_id}/attempts' as string, { delivery_id: id });
 }

@@ -27,7 +27,7 @@ export function keyFrom(file: string, generate: () => string): string {
 }
 
 /** Tells keys apart without giving one away. */
-const journalKeyId = (key: Uint8Array): string => macOf(key, 'the id of this journal key');
+export const journalKeyId = (key: Uint8Array): string => macOf(key, 'the id of this journal key');
 
 /** The first process to use a store names its keys. With any others, every journal would look damaged. */
 async function claim(db: Database, name: string, value: string): Promise<boolean> {

@@ -131,7 +131,7 @@ async function createTables(db: Kysely<unknown>): Promise<void> {
 }
 
 /** A released migration is never edited: add the next one. */
-const migrations = { '0001': { up: createTables } };
+export const migrations = { '0001': { up: createTables } };
 
 export async function migrate(db: Kysely<Tables>): Promise<void> {
   const { error } = await new Migrator({ db, provider: { getMigrations: async () => migrations } }).migrateToLatest();

@@ -1,0 +1,24 @@
+import { messageOf } from '../../core/text.ts';
+import { settingsFile } from '../settings/read.ts';
+
+/** With a `warning` the App works, though perhaps not as its operator means it to. */
+export type Verdict =
+  { status: 'ok'; detail: string; fix: null } | { status: 'warning' | 'failed'; detail: string; fix: string };
+
+export type Finding = { check: string } & Verdict;
+
+export const ok = (detail: string): Verdict => ({ status: 'ok', detail, fix: null });
+export const warning = (detail: string, fix: string): Verdict => ({ status: 'warning', detail, fix });
+export const failed = (detail: string, fix: string): Verdict => ({ status: 'failed', detail, fix });
+
+/** An error is the check's failure, with `fix` as its remedy, so that one fault never hides the next. */
+export async function check(name: string, fix: string, look: () => Verdict | Promise<Verdict>): Promise<Finding> {
+  try {
+    return { check: name, ...(await look()) };
+  } catch (error) {
+    return { check: name, ...failed(messageOf(error), fix) };
+  }
+}
+
+export const settingFix = (): string =>
+  `Correct it in ${settingsFile()} or in the environment, which outranks that file.`;

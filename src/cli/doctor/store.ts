@@ -1,0 +1,68 @@
+import { existsSync } from 'node:fs';
+import { messageOf } from '../../core/text.ts';
+import { keyId, loadAttestationKey } from '../../signing/app-key.ts';
+import { type Inspection, inspectStore, sqliteVersion } from '../../store/inspect.ts';
+import { journalKeyId, keyFiles } from '../../store/keys.ts';
+import type { StoreLocation } from '../../store/store.ts';
+import { isKeyGiven, journalKeyBytes, keySetting, keyText } from '../settings/store.ts';
+import { check, type Finding, failed, ok, settingFix, type Verdict } from './finding.ts';
+
+const idOfKey = {
+  journal: (text: string) => journalKeyId(journalKeyBytes(text)),
+  attestation: (text: string) => keyId(loadAttestationKey(text)),
+};
+
+export async function* checkStore(location: StoreLocation): AsyncGenerator<Finding> {
+  if (!location.databaseUrl) {
+    const sqlite = await checkSqlite();
+    yield sqlite;
+    if (sqlite.status === 'failed') return;
+  }
+  const [where, fix] = location.databaseUrl
+    ? ['at DATABASE_URL', 'Check DATABASE_URL, and that PostgreSQL is up and has that database.']
+    : [`in ${location.dataDir}`, "Check that its files are the App's user's, or run `countersign backup --restore`."];
+  const inspecting = inspectStore(location);
+  yield await check('store', fix, async () => storeVerdict(await inspecting, where));
+  const keyIds = (await inspecting.catch(() => null))?.keyIds;
+  for (const which of ['journal', 'attestation'] as const) {
+    yield await check(`${which} key`, settingFix(), () => keyVerdict(which, location, keyIds?.[which]));
+  }
+}
+
+async function checkSqlite(): Promise<Finding> {
+  const verdict = await sqliteVersion().then(
+    (version) => ok(`Version ${version}.`),
+    (error) =>
+      failed(
+        `Its native module does not load on Node ${process.versions.node}: ${messageOf(error).split('\n')[0]}`,
+        'Run `npm rebuild better-sqlite3` where Countersign is installed. It may need make, g++ and python3.',
+      ),
+  );
+  return { check: 'SQLite', ...verdict };
+}
+
+function storeVerdict(found: Inspection | null, where: string): Verdict {
+  if (!found) return ok(`The first start will make one ${where}.`);
+  if (found.version === 'newer') {
+    const fix = 'Install that release again, or restore a backup from before the upgrade.';
+    return failed(`The store ${where} was migrated by a newer Countersign.`, fix);
+  }
+  return ok(
+    `The store ${where} ${found.version === 'older' ? 'will be migrated at the next start' : 'is up to date'}.`,
+  );
+}
+
+function keyVerdict(which: keyof typeof idOfKey, location: StoreLocation, expected: string | undefined): Verdict {
+  const file = keyFiles(location.dataDir)[which];
+  const source = isKeyGiven(which) || location.databaseUrl ? keySetting[which] : file;
+  const orReplace = which === 'attestation' ? ', or replace it with `countersign rekey attestation`' : '';
+  const fix = `Put the store's own key back in ${source} from a backup${orReplace}.`;
+  if (source === file && !existsSync(file)) {
+    return expected ? failed(`${file} is missing.`, fix) : ok(`The first start will make ${file}.`);
+  }
+  const id = idOfKey[which](keyText(which));
+  if (!expected) return ok(`${source} holds a key.`);
+  return id === expected
+    ? ok(`${source} is the store's.`)
+    : failed(`${source} is not the key that the store expects.`, fix);
+}

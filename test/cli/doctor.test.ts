@@ -1,0 +1,166 @@
+import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execaSync } from 'execa';
+import { sql } from 'kysely';
+import { expect, test } from 'vitest';
+import { entryOf, installFolder } from '../../src/agents/install.ts';
+import { agents } from '../../src/agents/table.ts';
+import { generateAttestationKey } from '../../src/signing/app-key.ts';
+import { writeFiles } from '../support/agent-turns.ts';
+import { scene } from '../support/scene.ts';
+
+const ownKeys = { COUNTERSIGN_JOURNAL_KEY: '', COUNTERSIGN_ATTESTATION_KEY: '' };
+
+/** The findings by check. Whatever the faults, each has a fix, and the exit status says whether any failed. */
+async function doctor({ cli }, env = {}, ...args) {
+  const { stdout, exitCode } = await cli(['doctor', '--json', ...args], { env });
+  const { ok, checks } = JSON.parse(stdout);
+  const failures = checks.filter(({ status }) => status === 'failed').map(({ check }) => check);
+  expect([ok, exitCode]).toEqual(failures.length > 0 ? [false, 1] : [true, 0]);
+  expect(checks.filter(({ status, fix }) => status !== 'ok' && !fix)).toEqual([]);
+  const said = checks.map(({ check, status, detail, fix }) => [check, `${status}: ${detail} ${fix ?? ''}`]);
+  return { ...Object.fromEntries(said), failures, stdout };
+}
+
+test('a sound installation passes while the App runs, and no secret is shown', async () => {
+  const app = await scene();
+  await app.say('author', '/agent help');
+  const found = await doctor(app);
+  expect(found.failures).toEqual([]);
+  expect(found).toMatchObject({
+    store: expect.stringContaining('up to date'),
+    'journal key': expect.stringContaining("is the store's"),
+    'attestation key': expect.stringContaining("is the store's"),
+    webhooks: expect.stringContaining('was accepted'),
+    sandbox: expect.stringMatching(/^ok/),
+    agents: expect.stringMatching(/^warning.*agents install/),
+  });
+  for (const name of ['WEBHOOK_SECRET', 'COUNTERSIGN_JOURNAL_KEY'])
+    expect(found.stdout).not.toContain(app.settings[name]);
+});
+
+test('before the first start it passes, and makes neither a store nor keys', async () => {
+  const app = await scene({ start: false, env: ownKeys });
+  expect((await doctor(app)).failures).toEqual([]);
+  expect(existsSync(app.settings.COUNTERSIGN_DATA_DIR)).toBe(false);
+  mkdirSync(app.settings.COUNTERSIGN_DATA_DIR);
+  expect((await doctor(app)).store).toContain('first start will make');
+  expect(readdirSync(app.settings.COUNTERSIGN_DATA_DIR)).toEqual([]);
+});
+
+test("keys that are not the store's fail, and a lost one is not made anew", async () => {
+  const app = await scene();
+  const others = { COUNTERSIGN_JOURNAL_KEY: 'x'.repeat(64), COUNTERSIGN_ATTESTATION_KEY: generateAttestationKey() };
+  expect((await doctor(app, others)).failures).toEqual(['journal key', 'attestation key']);
+  expect((await doctor(app, ownKeys))['journal key']).toMatch(/^failed.*journal\.key is missing.*backup/);
+  expect(existsSync(join(app.settings.COUNTERSIGN_DATA_DIR, 'keys'))).toBe(false);
+});
+
+test('an older store is left unmigrated, and a newer or damaged one fails', async () => {
+  const app = await scene();
+  const { db } = app.store();
+  await sql`delete from kysely_migration`.execute(db);
+  expect((await doctor(app)).store).toMatch(/^ok.*will be migrated/);
+  expect((await sql`select name from kysely_migration`.execute(db)).rows).toEqual([]);
+  await sql`insert into kysely_migration values ('9999', '')`.execute(db);
+  expect((await doctor(app)).store).toMatch(/^failed.*newer Countersign/);
+  const damaged = writeFiles(join(app.dir, 'damaged'), { 'countersign.db': 'not a database' });
+  expect((await doctor(app, { COUNTERSIGN_DATA_DIR: damaged })).store).toMatch(/^failed.*--restore/);
+});
+
+test('permissions and events are held against app.yml', async () => {
+  const app = await scene({ start: false });
+  Object.assign(app.github.app.permissions, { administration: 'write', workflows: 'write' });
+  expect((await doctor(app)).permissions).toMatch(/^warning.*uses: administration: write\./);
+  app.github.app.permissions.contents = 'read';
+  app.github.app.events = app.github.app.events.filter((event) => event !== 'issue_comment');
+  const found = await doctor(app);
+  expect(found.failures).toEqual(['permissions', 'events']);
+  expect(found.permissions).toContain('lacks contents: write.');
+  expect(found.events).toContain('hear of issue_comment.');
+});
+
+test('an installation that has not accepted them is named, and so is a suspended one', async () => {
+  const app = await scene({ start: false });
+  const asked = { ...app.github.app };
+  const accepted = { permissions: { ...asked.permissions, checks: 'read' }, events: asked.events.slice(1) };
+  app.github.intercept(({ operation }) => {
+    Object.assign(app.github.app, operation === 'GET /app/installations' ? accepted : asked);
+  });
+  const found = await doctor(app);
+  expect(found.failures).toEqual(['installation acme']);
+  expect(found['installation acme']).toContain('not accepted checks: write, the check_run event.');
+  await app.repo.suspend();
+  expect((await doctor(app))['installation acme']).toMatch(/^warning.*suspended/);
+});
+
+test("another App's credentials are told apart from an outage", async () => {
+  const app = await scene({ start: false });
+  expect((await doctor(app, { APP_ID: '77' })).credentials).toMatch(/^failed.*same App's/);
+  void app.github.failNext('GET /app', 503);
+  expect((await doctor(app)).credentials).toMatch(/^failed.*GITHUB_API_URL/);
+});
+
+test("a webhook secret that is not GitHub's shows in the latest delivery", async () => {
+  const app = await scene({ env: { WEBHOOK_SECRET: 'another secret' } });
+  await app.say('author', '/agent help');
+  expect((await doctor(app)).webhooks).toMatch(/^failed.*signature.*WEBHOOK_SECRET/);
+});
+
+test('every bad setting is reported in one run, with its fix under it', async () => {
+  const { cli } = await scene({ start: false });
+  const env = { PORT: 'http', COUNTERSIGN_MAX_USD: 'lots', WEBHOOK_SECRET: 'development', PRIVATE_KEY: 'no key' };
+  const { stdout, exitCode } = await cli(['doctor'], { env });
+  expect(exitCode).toBe(1);
+  expect(stdout).toMatch(
+    /✗ settings +PORT is not valid.*\n +COUNTERSIGN_MAX_USD is not valid.*\n +Fix: .*settings\.env/,
+  );
+  expect(stdout).toMatch(/✗ webhook secret.*guessable.*✗ credentials +PRIVATE_KEY.*3 failures/s);
+});
+
+test('missing and old programs fail', async () => {
+  const app = await scene({ start: false });
+  const PATH = writeFiles(join(app.dir, 'bin'), { git: '#!/bin/sh\necho git version 2.9.5\n' });
+  chmodSync(join(PATH, 'git'), 0o755);
+  for (const name of ['rm', 'sh', 'chmod']) symlinkSync(execaSync('which', [name]).stdout, join(PATH, name));
+  const found = await doctor(app, { PATH }, '--role', 'web');
+  expect(found.failures).toEqual(['git', 'ssh-keygen']);
+  expect(found.git).toContain('2.9.5 is too old');
+  expect(found['ssh-keygen']).toContain('openssh-client');
+});
+
+test('a sandbox that cannot start fails a runner and not a web node', async () => {
+  const app = await scene({ start: false });
+  const toolchain = join(app.dir, 'toolchain');
+  mkdirSync(toolchain);
+  const env = { COUNTERSIGN_TOOLCHAINS: toolchain, WEBHOOK_SECRET: '' };
+  // It vanishes after the settings are read.
+  app.github.intercept(() => rmSync(toolchain, { force: true, recursive: true }));
+  expect((await doctor(app, env, '--role', 'runner')).failures).toEqual(['sandbox']);
+  mkdirSync(toolchain);
+  expect((await doctor(app, env, '--role', 'web')).failures).toEqual(['webhook secret']);
+  expect((await doctor(app, { COUNTERSIGN_SANDBOX: 'none' })).sandbox).toMatch(/^warning/);
+});
+
+test('a broken agent fails its canary even with no key, and an outdated one is named', async () => {
+  const app = await scene({ start: false });
+  const { release } = agents.claude;
+  const entry = entryOf(installFolder('.', 'claude', release), release);
+  const dataDir = writeFiles(app.settings.COUNTERSIGN_DATA_DIR, {
+    [entry]: '#!/bin/sh\necho half a program >&2; exit 3\n',
+    'agents/codex-0.0.1/package.json': '{}',
+  });
+  chmodSync(join(dataDir, entry), 0o755);
+  const found = await doctor(app);
+  expect(found.failures).toEqual(['agent claude', 'agent codex']);
+  expect(found['agent claude']).toMatch(/half a program.*agents install --force claude/s);
+  expect(found['agent codex']).toContain('agents install codex');
+});
+
+test('settings that every user can read are pointed out', async () => {
+  const app = await scene({ start: false });
+  chmodSync(app.dir, 0o755);
+  writeFileSync(join(app.dir, 'settings.env'), '');
+  chmodSync(join(app.dir, 'settings.env'), 0o644);
+  expect((await doctor(app, { COUNTERSIGN_DATA_DIR: app.dir }))['data directory']).toMatch(/^warning.*chmod 600/);
+});
