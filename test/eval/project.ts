@@ -7,13 +7,7 @@ import { countersign } from '../support/cli.ts';
 /** A task is solved by writing 42 into the file `answer`. */
 export const task = (id, more = {}) => ({ id, task: `Solve ${id}.`, hidden: { run: 'grep -qx 42 answer' }, ...more });
 
-export const script = (run, more = {}) => ({
-  agent: 'command',
-  run,
-  verify: ['unit'],
-  budget: { repairs: 0 },
-  ...more,
-});
+export { script } from '../support/runner.ts';
 
 export const policy = (profiles, more = {}) =>
   stringify({ version: 1, checks: { unit: 'test -s answer' }, profiles, ...more });
