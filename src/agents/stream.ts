@@ -10,20 +10,18 @@ export type Sink = { push(chunk: Buffer): void; end(): void };
 
 /** Cuts a stream into lines. It holds no more than `maxBytes` of one, and says whether that was all of it. */
 export function lineSink(maxBytes: number, onLine: (line: string, whole: boolean) => void): Sink {
-  let parts: Buffer[] = [];
+  // One buffer serves every line, so that long lines leave little for the garbage collector. Untouched pages cost nothing.
+  let held: Buffer | undefined;
   let size = 0;
   const keep = (part: Buffer) => {
-    if (size < maxBytes) parts.push(part.subarray(0, maxBytes - size));
+    held ??= Buffer.allocUnsafeSlow(maxBytes);
+    if (size < maxBytes) part.copy(held, size);
     size += part.length;
   };
   const flush = () => {
-    const [line, whole] = [
-      (parts.length === 1 && parts[0] ? parts[0] : Buffer.concat(parts)).toString(),
-      size <= maxBytes,
-    ];
-    parts = [];
+    const length = size;
     size = 0;
-    onLine(line, whole);
+    onLine(held?.toString('utf8', 0, Math.min(length, maxBytes)) ?? '', length <= maxBytes);
   };
   return {
     push(chunk) {

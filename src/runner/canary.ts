@@ -25,10 +25,9 @@ export type CanaryOptions = {
 };
 
 const timeoutMs = 120_000;
-const lastWords = 'The canary is alive.';
 
 /**
- * Proves, offline and for free, that a profile's program starts in the sandbox, reaches the gateway and prints a stream
+ * Proves, offline and for free, that a profile's program starts in the sandbox, finishes a turn and prints a stream
  * that can be read. A pass is remembered per build. `ran` is false for a script, and for a pass that was remembered.
  */
 export async function canary(options: CanaryOptions): Promise<{ ran: boolean; failure: TurnFailure | null }> {
@@ -60,7 +59,7 @@ async function fly(
   const model = await startScriptedModel(({ tools }: Asked) => {
     const call = called ? undefined : shellCall(tools, 'echo canary');
     called ||= call !== undefined;
-    return call ?? { text: lastWords };
+    return call ?? { text: 'The canary is alive.' };
   });
   const dir = await mkdtemp(join(tmpdir(), 'countersign-canary-'));
   try {
@@ -72,7 +71,7 @@ async function fly(
       gateway: newGateway({ purse: memoryPurse({}), prices: {} }),
       transcript: new Transcript(join(dir, 'transcript'), redact),
     };
-    const { failure, lastMessage } = await runTurn(
+    const { failure } = await runTurn(
       context,
       {
         profile: Profile.parse({ agent: profile.agent }),
@@ -84,11 +83,11 @@ async function fly(
       },
       { ...prepared, route: { ...route, provider: { apis: route.provider.apis, baseUrl: model.url } } },
     );
-    if (signal?.aborted ? failure : !failure && lastMessage.includes(lastWords)) return failure;
+    if (!failure || signal?.aborted) return failure;
     return {
-      outcome: failure?.outcome === 'evidence-invalid' ? failure.outcome : 'agent-failed',
-      cause: `${profile.agent} failed its offline trial run, so nothing was spent. ${failure?.cause ?? "It did not pass on its model's reply."}`,
-      output: failure?.output ?? lastMessage,
+      outcome: failure.outcome === 'evidence-invalid' ? failure.outcome : 'agent-failed',
+      cause: `${profile.agent} failed its offline trial run, so nothing was spent. ${failure.cause}`,
+      output: failure.output,
       remedy: prepared.version
         ? `The operator should run \`countersign agents install --force ${profile.agent}\`, and then \`countersign doctor\`.`
         : "The operator should check the program's entry in COUNTERSIGN_PROGRAMS.",

@@ -262,3 +262,9 @@ describe('the real claude', () => {
     expect(json(run.model.requests[0].body)).toContain('Write the greeting.');
   });
 });
+
+test.each(['gpt-5.5', 'gemini-3.1-pro-preview'])('the real opencode also works with %s', async (model) => {
+  const run = await start('opencode', [shell('echo hello > greeting.txt'), 'I wrote the greeting.']);
+  expect(await run.turn({ model })).toMatchObject({ failure: null, lastMessage: 'I wrote the greeting.', notes: [] });
+  expect(run.model.requests.map((request) => request.model)).toEqual([model, model]);
+});
