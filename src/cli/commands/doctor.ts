@@ -42,12 +42,11 @@ async function* examine(role: Options['role']): AsyncGenerator<Finding> {
   if (folder.status === 'failed') return;
   const settings = await checkSettings();
   yield settings;
-  const areValid = settings.status === 'ok';
-  if (areValid) yield* checkStore(storeLocation());
+  const runner = settings.status === 'ok' && runnerSettings();
+  if (runner) yield* checkStore(storeLocation());
   if (role !== 'runner') yield await checkWebhookSecret();
   yield* checkApp();
-  if (role === 'web' || !areValid) return;
-  const runner = runnerSettings();
+  if (role === 'web' || !runner) return;
   const sandbox = await checkSandbox(runner.sandbox);
   yield sandbox;
   if (sandbox.status !== 'failed') yield* checkAgents(runner);
