@@ -5,18 +5,17 @@ import { removeTree } from '../process/files.ts';
 import { agentConfigSwaps, hideSwaps } from './agent-config.ts';
 import { type BaseRules, installBaseRules } from './base-rules.ts';
 import { gitLines } from './git.ts';
-import { type Difference, modes } from './objects.ts';
+import type { Difference } from './objects.ts';
 import { fillClone, inClone, type Owner } from './private-clone.ts';
-import { readable } from './raw-path.ts';
 import { isAncestor } from './read.ts';
 import { borrowObjects } from './repository.ts';
 import type { Spares } from './spares.ts';
-import { editTree, exportTree } from './write.ts';
+import { editTree } from './write.ts';
 
 export type CloneOptions = {
   /** The git directory of a mirror or of a person's repository. It is only read. */
   source: string;
-  /** A new folder for this attempt's clones. Mount only a workspace's own `dir` in a sandbox. */
+  /** A new folder for this attempt's clones, for the caller to remove. Mount only a workspace's own `dir` in a sandbox. */
   dir: string;
   base: string;
   mergeBase: string;
@@ -90,16 +89,7 @@ export function openClones({ source, dir: given, base, mergeBase, owner, spares,
     /** Reads the source's objects and holds the attempt's own. Use it for every other git function. */
     gitDir,
     checkout,
-    /** Removes every clone, and the objects that only `gitDir` has. */
-    remove: () => removeTree(dir),
   };
-}
-
-/** Writes the pull request's own versions of the swapped files into `dir`, as plain files. Returns their paths. */
-export async function exportOwnAgentConfig({ gitDir, swaps }: Workspace, dir: string): Promise<string[]> {
-  const own = swaps.map(({ before }) => before).filter(({ mode }) => mode !== modes.absent && mode !== modes.submodule);
-  if (own.length > 0) await exportTree(gitDir, await editTree(gitDir, null, own), dir, { linksAsFiles: true });
-  return own.map(({ path }) => readable(path));
 }
 
 /** The commits from the merge base to the base, and those of them at which the history is cut. */

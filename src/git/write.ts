@@ -70,12 +70,12 @@ export async function exportTree(
   gitDir: string,
   commit: string,
   dir: string,
-  { folder = '', linksAsFiles = false, signal }: { folder?: string; linksAsFiles?: boolean; signal?: AbortSignal } = {},
+  { folder = '', signal }: { folder?: string; signal?: AbortSignal } = {},
 ): Promise<boolean> {
   const tree = `${commit}:${folder}`;
   if (folder !== '' && (await tryGit(gitDir, ['cat-file', '-t', tree])).stdout.toString() !== 'tree\n') return false;
   await mkdir(dir, { recursive: true });
-  const config = { 'core.symlinks': String(!linksAsFiles), 'core.sparseCheckout': 'false' };
+  const config = { 'core.sparseCheckout': 'false' };
   await withScratchFile(gitDir, (index) =>
     git(gitDir, ['read-tree', '--reset', '-u', tree], { index, workTree: resolve(dir), config, signal }),
   );

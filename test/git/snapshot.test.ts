@@ -6,7 +6,6 @@ import { limits } from '../../src/core/limits.ts';
 import { Change } from '../../src/core/manifest.ts';
 import { writeScope } from '../../src/core/paths.ts';
 import { describeChange } from '../../src/git/change.ts';
-import { exportOwnAgentConfig } from '../../src/git/clones.ts';
 import { listIgnored, snapshot } from '../../src/git/snapshot.ts';
 import { commitTree } from '../../src/git/write.ts';
 import { act, authorship, repo, sh } from './repo.ts';
@@ -213,9 +212,7 @@ describe("the default branch's agent configuration", () => {
     expect(existsSync(join(workspace.dir, 'x/CLAUDE.md'))).toBe(false);
     expect(act(workspace, 'git status --short')).toBe(' M a.txt');
     expect({ paths, tampered }).toEqual({ paths: ['a.txt'], tampered: [] });
-    const data = join(source.root, 'data');
-    expect(await exportOwnAgentConfig(workspace, data)).toEqual(['AGENTS.md', 'x/CLAUDE.md']);
-    expect(readFileSync(join(data, 'x/CLAUDE.md'), 'utf8')).toBe('mine\n');
+    expect(act(workspace, 'git show HEAD:x/CLAUDE.md')).toBe('mine');
   });
 
   test('is reported, and left out, when it is tampered with', async () => {
