@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 const shared = { setupFiles: ['test/support/loopback.ts'], testTimeout: 120_000, hookTimeout: 120_000 };
-const postgres = { globalSetup: ['test/support/postgres.ts'] };
+const postgres = { globalSetup: ['test/support/postgres.mjs'] };
 
 export default defineConfig({
   test: {

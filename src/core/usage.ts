@@ -11,6 +11,13 @@ export type Usage = z.infer<typeof Usage>;
 
 export const unknownUsage: Usage = { inputTokens: null, outputTokens: null, costUsd: null };
 
+/** Usage with no count at all is that of a run with no model, and adds nothing. An unknown cost makes the sum unknown. */
+export function addUsage(one: Usage, other: Usage): Usage {
+  if (one.inputTokens === null || other.inputTokens === null) return one.inputTokens === null ? other : one;
+  const sum = (key: keyof Usage) => (one[key] === null || other[key] === null ? null : one[key] + other[key]);
+  return { inputTokens: sum('inputTokens'), outputTokens: sum('outputTokens'), costUsd: sum('costUsd') };
+}
+
 /** An amount that counts against budgets. A model with no known price has tokens and no dollars. */
 export type Spend = { usd: number; tokens: number };
 

@@ -80,8 +80,11 @@ export async function settleIntent({ action, environment }: Intent, host: Effect
   const before = await host.observe(action);
   if (before.found === 'receipt') return accept(before.receipt, true);
   if (before.found === 'other') return conflict(host, action, before.receipt);
-  if (!isAlwaysAdmitted(action) && digestOf(environment) !== digestOf(host.situation().environment)) {
-    await host.record({ type: 'intent-dropped', id, reason: 'What it was based on has changed.' });
+  const now = host.situation();
+  const late = action.deadline !== undefined && now.nowMs >= Date.parse(action.deadline);
+  if (late || (!isAlwaysAdmitted(action) && digestOf(environment) !== digestOf(now.environment))) {
+    const reason = late ? 'Its deadline has passed.' : 'What it was based on has changed.';
+    await host.record({ type: 'intent-dropped', id, reason });
     return { result: 'stale' };
   }
   if (!(await isApproved())) return { result: 'unapproved' };
@@ -100,8 +103,9 @@ export async function confirmReceipt(action: Action, host: EffectHost): Promise<
   const recorded = host.situation().ledger.done.get(action.key ?? '');
   if (recorded && isAlwaysAdmitted(action)) return { result: 'done', receipt: recorded.receipt, replayed: true };
   const seen = await host.observe(action);
-  if (seen.found === 'receipt') return { result: 'done', receipt: seen.receipt, replayed: true };
-  return conflict(host, action, seen.found === 'other' ? seen.receipt : { vanished: true });
+  if (seen.found === 'nothing') return conflict(host, action, { vanished: true });
+  const stands = seen.found === 'receipt' && digestOf(seen.receipt) === digestOf(recorded?.receipt ?? null);
+  return stands ? { result: 'done', receipt: seen.receipt, replayed: true } : conflict(host, action, seen.receipt);
 }
 
 export class ReceiptMissing extends Error {}

@@ -1,8 +1,4 @@
-import { createReadStream } from 'node:fs';
-import { readFile } from 'node:fs/promises';
-import { buffer } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
-import { createGzip } from 'node:zlib';
+import { gunzipSync } from 'node:zlib';
 import { readTranscript } from '../agents/transcript.ts';
 import type { Manifest } from '../core/manifest.ts';
 import type { FrozenPacket } from '../core/packet.ts';
@@ -10,16 +6,16 @@ import { changesFiles } from '../core/policy/schema.ts';
 import { findSecrets } from '../git/secrets.ts';
 import { SandboxUnavailable } from '../sandbox/request.ts';
 import { prepareAgent } from './agent-turn.ts';
-import { type AttemptHost, type Bench, type Ending, Halt, openBench } from './bench.ts';
+import { type AttemptHost, type Bench, type Ending, Halt, openBench, usedSoFar } from './bench.ts';
 import { report } from './read-only.ts';
 import type { RunnerSettings } from './settings.ts';
+import { packTranscript } from './transcript.ts';
 import { refresh, work } from './work.ts';
 
 export type { AttemptHost, RunnerSettings };
 
-/** Packet in, manifest out. A fault of the unit is an outcome; only a fault of the host throws. */
+/** Packet in, manifest out. A fault of the unit is an outcome; a fault of the host throws, and so does `Paused`. */
 export async function runAttempt(frozen: FrozenPacket, settings: RunnerSettings, host: AttemptHost): Promise<Manifest> {
-  const startedAt = performance.now();
   const bench = await openBench(frozen, settings, host);
   try {
     const ending = await perform(bench).catch((error) => endingOf(error, host));
@@ -34,8 +30,7 @@ export async function runAttempt(frozen: FrozenPacket, settings: RunnerSettings,
       outcome,
       failure,
       ...bench.draft,
-      usage: bench.agents.usage(),
-      durationMs: Math.round(performance.now() - startedAt),
+      ...usedSoFar(bench),
       sandboxed: settings.sandbox.isolated,
     };
   } finally {
@@ -56,6 +51,7 @@ async function perform(bench: Bench): Promise<Ending> {
     const prepared = prepareAgent(settings.agents, profile);
     if ('cause' in prepared) throw new Halt({ outcome: 'agent-failed', output: '', ...prepared });
   }
+  if (rules.profile.tools === 'governed') return (await import('./governed/work.ts')).governedWork(bench);
   return changesFiles(rules.profile) ? work(bench) : report(bench);
 }
 
@@ -73,7 +69,8 @@ const wordsOf = (jsonLines: string): string =>
     .join('\n');
 
 /** Completes the draft, and takes out what an attempt that ended this way may not hand back. */
-async function settle({ draft, agents, host, note }: Bench, { outcome }: Ending): Promise<void> {
+async function settle(bench: Bench, { outcome }: Ending): Promise<void> {
+  const { draft, agents, host, restored, note } = bench;
   agents.notes().forEach(note);
   const unsafe = outcome === 'unsafe-change';
   if (unsafe || outcome === 'cancelled') Object.assign(draft, { change: null, checks: [], critics: [], session: null });
@@ -81,12 +78,12 @@ async function settle({ draft, agents, host, note }: Bench, { outcome }: Ending)
   const holdsSecret = async (text: string) => (await findSecrets('text', text)).length > 0;
   if (unsafe && (await holdsSecret(draft.lastMessage))) draft.lastMessage = '';
   if (unsafe && draft.plan && (await holdsSecret(draft.plan))) draft.plan = null;
-  const transcript = agents.transcript();
   // A cancelled attempt may have lost its right to store anything.
-  if (!transcript || outcome === 'cancelled') return;
-  if (unsafe && (await holdsSecret(wordsOf(await readFile(transcript.path, 'utf8'))))) {
+  if (outcome === 'cancelled') return;
+  const parts = [...(await Promise.all(restored?.transcripts.map(host.load) ?? [])), await packTranscript(bench)];
+  const packed = Buffer.concat(parts.filter((part) => part !== null));
+  if (packed.length === 0) return;
+  if (unsafe && (await holdsSecret(wordsOf(gunzipSync(packed).toString())))) {
     note('The transcript was not kept, because it holds what looks like a secret.');
-  } else {
-    draft.transcript = await host.save(await pipeline(createReadStream(transcript.path), createGzip(), buffer));
-  }
+  } else draft.transcript = await host.save(packed);
 }

@@ -1,12 +1,15 @@
+import type { Action } from '../core/gate/action.ts';
+import type { Ledger, LedgerEvent } from '../core/gate/ledger.ts';
 import type { Artifact, Manifest, Outcome, Progress } from '../core/manifest.ts';
 import type { FrozenPacket, Packet } from '../core/packet.ts';
 import type { Rules } from '../core/policy/rules.ts';
 import { plural } from '../core/text.ts';
-import type { Purse } from '../core/usage.ts';
+import { addUsage, type Purse, unknownUsage } from '../core/usage.ts';
 import { type Clones, openClones } from '../git/clones.ts';
 import { sandboxOwner } from '../sandbox/owner.ts';
 import { type AgentTurns, agentTurns } from './agent-turn.ts';
 import { type AttemptFolder, makeAttemptFolder } from './folder.ts';
+import { type Carried, type Checkpoint, loadCheckpoint } from './governed/checkpoint.ts';
 import { type Network, openNetwork } from './network.ts';
 import type { RunnerSettings } from './settings.ts';
 
@@ -22,6 +25,18 @@ export type AttemptHost = {
   save(bytes: Uint8Array): Promise<Artifact>;
   load(artifact: Artifact): Promise<Uint8Array>;
   progress(progress: Progress): void;
+  books: Books;
+};
+
+/** Where a governed agent's actions are recorded, across all attempts. */
+export type Books = {
+  ledger(): Ledger;
+  /** Resolves once the event is durable. */
+  record(event: LedgerEvent): Promise<void>;
+  checkpoint(): Artifact | null;
+  recordCheckpoint(checkpoint: Artifact): Promise<void>;
+  /** Whether a person's approval of the pending action stands now. If not, the attempt pauses. */
+  approved(action: Action): Promise<boolean>;
 };
 
 export type Failure = NonNullable<Manifest['failure']>;
@@ -57,6 +72,9 @@ export type Bench = {
   agents: AgentTurns;
   network: Network;
   draft: Draft;
+  /** Where the packet's earlier attempts left off, if it is governed. */
+  restored: Checkpoint | null;
+  startedAt: number;
   note(note: string): void;
   /** With no activity, the last one stands. */
   progress(phase: string, activity?: string): void;
@@ -64,14 +82,12 @@ export type Bench = {
   close(): Promise<void>;
 };
 
-export async function openBench(
-  frozen: FrozenPacket,
-  settings: RunnerSettings,
-  host: AttemptHost,
-  timeLeftMs = frozen.packet.policy.rules.profile.budget.minutes * 60_000,
-): Promise<Bench> {
+export async function openBench(frozen: FrozenPacket, settings: RunnerSettings, host: AttemptHost): Promise<Bench> {
   const { packet } = frozen;
   const { rules } = packet.policy;
+  const startedAt = performance.now();
+  const restored = await loadCheckpoint(host);
+  const timeLeftMs = rules.profile.budget.minutes * 60_000 - (restored?.carried.durationMs ?? 0);
   const folder = await makeAttemptFolder(settings.dataDir);
   const agents = agentTurns({
     settings: settings.agents,
@@ -80,7 +96,13 @@ export async function openBench(
     purse: host.purse,
     dir: folder.path,
   });
-  const draft = emptyDraft(packet, host);
+  const { turns = null, repairs = 0 } = restored?.carried ?? {};
+  const draft = {
+    ...emptyDraft(packet, host),
+    turns,
+    repairs,
+    ...(restored && { session: restored.conversation?.session ?? null }),
+  };
   const note = (text: string) => void (draft.notes.includes(text) || draft.notes.push(text));
   const network = openNetwork(folder, settings.egress, (refused, why) => {
     if (draft.refusedHosts.includes(refused) || draft.refusedHosts.length >= 50) return;
@@ -94,17 +116,32 @@ export async function openBench(
   );
   let lastActivity = '';
   return {
-    ...{ frozen, packet, rules, settings, host, folder, agents, network, draft, note },
+    ...{ frozen, packet, rules, settings, host, folder, agents, network, draft, restored, startedAt, note },
     clones: clonesOf({ packet, settings, host, folder }),
     signal: AbortSignal.any([host.signal, deadline.signal]),
     progress(phase, activity = lastActivity) {
       lastActivity = activity;
-      host.progress({ phase, activity, usage: agents.usage() });
+      host.progress({ phase, activity, usage: usedSoFar({ agents, draft, restored, startedAt }).usage });
     },
     close() {
       clearTimeout(timer);
       return network.close();
     },
+  };
+}
+
+export function usedSoFar({
+  agents,
+  draft,
+  restored,
+  startedAt,
+}: Pick<Bench, 'agents' | 'draft' | 'restored' | 'startedAt'>): Carried {
+  const { durationMs = 0, usage = unknownUsage } = restored?.carried ?? {};
+  return {
+    durationMs: durationMs + Math.round(performance.now() - startedAt),
+    usage: addUsage(usage, agents.usage()),
+    turns: draft.turns,
+    repairs: draft.repairs,
   };
 }
 

@@ -1,7 +1,9 @@
+import type { Artifact } from '../core/manifest.ts';
 import type { Phase, Profile } from '../core/policy/schema.ts';
 import { modes } from '../git/objects.ts';
 import { readable } from '../git/raw-path.ts';
-import { packAgentState, restoreAgentState, skillsFailure, type TurnResult } from './agent-turn.ts';
+import { inside, type Mount } from '../sandbox/request.ts';
+import { packAgentState, restoreAgentState, skillsFailure, type TurnRequest, type TurnResult } from './agent-turn.ts';
 import { type Bench, Halt } from './bench.ts';
 import { resultFiles } from './phase-result.ts';
 import { outPath, type Place, sandboxAround } from './place.ts';
@@ -13,7 +15,10 @@ const packetPath = '/run/countersign/packet.json';
 export type Speaker = {
   profile: Profile;
   trusted: Trusted;
-  place: Place;
+  /** A governed agent has no place, only the socket of its tools. Their `signal` interrupts it. */
+  place: Place | { socket: string; signal: AbortSignal };
+  /** The conversation to go on with. Default: the previous packet's. */
+  earlier?: { conversation: string; session: Artifact | null } | undefined;
   /** The profile's name, if it is a critic. Only the unit's own agent speaks for the manifest. */
   critic?: string;
   setupLog?: string | undefined;
@@ -30,15 +35,30 @@ export type Ask = {
 export type Conversation = Awaited<ReturnType<typeof openConversation>>;
 
 /** One agent's turns in one place. Each continues the last where the agent can. */
-export async function openConversation(bench: Bench, { profile, trusted, place, critic, setupLog }: Speaker) {
+export async function openConversation(bench: Bench, speaker: Speaker) {
+  const { profile, trusted, place, critic, setupLog } = speaker;
   const { packet, draft, host } = bench;
   const stateDir = bench.folder.next('state');
   const turns: TurnResult[] = [];
-  const earlier = critic === undefined && packet.previous?.session ? packet.previous : undefined;
+  const latest = critic === undefined ? (speaker.earlier ?? packet.previous) : undefined;
+  const earlier = latest?.session ? latest : undefined;
   if (earlier?.session) await restoreAgentState(stateDir, await host.load(earlier.session));
-  const replaced = place.workspace.swaps.flatMap(({ before }) =>
+  const replaced = ('socket' in place ? [] : place.workspace.swaps).flatMap(({ before }) =>
     before.mode === modes.absent ? [] : readable(before.path),
   );
+
+  async function sandboxFor(phase: Phase, out: string | undefined): Promise<TurnRequest['sandbox']> {
+    const packetFile: Mount = { kind: 'file', target: packetPath, content: Buffer.from(bench.frozen.json) };
+    if ('socket' in place) {
+      const empty = [inside.workspace, inside.home].map((target): Mount => ({ kind: 'tmpfs', target }));
+      return { ...(await sandboxAround(bench, { mounts: [...empty, packetFile], network: [] })), before: undefined };
+    }
+    return sandboxAround(bench, {
+      mounts: [...place.mounts(phase === 'work' ? 'write' : 'read'), ...trusted.mounts, packetFile],
+      network: profile.network,
+      out: out ? { source: out, writable: true } : undefined,
+    });
+  }
 
   async function ask({ phase, out, objections }: Ask): Promise<TurnResult['failure']> {
     const resultFile = phase === 'work' ? '' : `${outPath}/${resultFiles[phase]}`;
@@ -48,16 +68,8 @@ export async function openConversation(bench: Bench, { profile, trusted, place, 
     // The pull request's context is in the conversation already, unless that is an earlier packet's.
     const followUp =
       objections ?? (turns.length > 0 ? openingPrompt({ ...packet, context: null }, situation) : opening);
-    const sandbox = await sandboxAround(bench, {
-      mounts: [
-        ...place.mounts(phase === 'work' ? 'write' : 'read'),
-        ...trusted.mounts,
-        { kind: 'file', target: packetPath, content: Buffer.from(bench.frozen.json) },
-      ],
-      network: profile.network,
-      out: out ? { source: out, writable: true } : undefined,
-    });
-    const label = critic ? 'critics' : objections ? 'repair' : phase;
+    const sandbox = await sandboxFor(phase, out);
+    const label = critic ? 'critics' : draft.repairs > 0 ? 'repair' : phase;
     bench.progress(label, critic ?? '');
     const result = await bench.agents.turn({
       ...trusted,
@@ -67,7 +79,8 @@ export async function openConversation(bench: Bench, { profile, trusted, place, 
       resume: conversation ? { conversation, prompt: followUp } : undefined,
       sandbox: { ...sandbox, env: { ...sandbox.env, COUNTERSIGN_PACKET: packetPath } },
       stateDir,
-      signal: bench.signal,
+      signal: 'socket' in place ? AbortSignal.any([bench.signal, place.signal]) : bench.signal,
+      governedSocket: 'socket' in place ? place.socket : undefined,
       onActivity: (activity) => bench.progress(label, activity),
     });
     turns.push(result);

@@ -1,15 +1,17 @@
 import { commitMessage } from '../core/commit-message.ts';
 import { type Change, type CheckResult, changedPaths } from '../core/manifest.ts';
 import { writeScope } from '../core/paths.ts';
-import { describeChange } from '../git/change.ts';
+import { installBaseRules } from '../git/base-rules.ts';
+import { compareTrees, describeChange } from '../git/change.ts';
 import type { Workspace } from '../git/clones.ts';
 import { snapshot } from '../git/snapshot.ts';
+import { unsafeReasons } from '../git/unsafe.ts';
 import { commitTree } from '../git/write.ts';
 import { type Bench, type Ending, Halt } from './bench.ts';
 import { checksFailure, runChecks } from './checks.ts';
 import { type Setup, setupForChange } from './setup.ts';
 
-export const unsafeChange = (reasons: readonly string[]): Halt =>
+const unsafeChange = (reasons: readonly string[]): Halt =>
   new Halt({
     outcome: 'unsafe-change',
     cause: reasons.slice(0, 3).join(' '),
@@ -30,7 +32,18 @@ export async function keepWorkspace(bench: Bench, workspace: Workspace): Promise
   return taken.tampered;
 }
 
-export async function keepTree({ packet, clones, host, draft }: Bench, tree: string, files: Change['files']) {
+/** The same for a tree that was never in a workspace. */
+export async function keepSafeTree(bench: Bench, tree: string): Promise<void> {
+  const { gitDir } = bench.clones;
+  const { base } = bench.packet;
+  const { usesLfs } = await installBaseRules(gitDir, base);
+  const { differences, files } = await compareTrees(gitDir, base, tree);
+  const reasons = await unsafeReasons(gitDir, { tree, differences, usesLfs }, bench.host.signal);
+  if (reasons.length > 0) throw unsafeChange(reasons);
+  await keepTree(bench, tree, files);
+}
+
+async function keepTree({ packet, clones, host, draft }: Bench, tree: string, files: Change['files']) {
   if (draft.change?.tree !== tree) Object.assign(draft, { change: null, checks: [], critics: [] });
   if (files.length === 0) return;
   const commit = await commitTree(clones.gitDir, {

@@ -2,12 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { basename } from 'node:path';
 import { memoryPurse } from '../core/budget.ts';
 import { UsageError } from '../core/errors.ts';
+import type { Action } from '../core/gate/action.ts';
+import { applyToLedger, emptyLedger } from '../core/gate/ledger.ts';
 import { sha256 } from '../core/json.ts';
+import type { Artifact } from '../core/manifest.ts';
 import { type FrozenPacket, freezePacket, PacketTooLarge, unitId } from '../core/packet.ts';
 import { policyDigest, type Rules } from '../core/policy/rules.ts';
 import { mergeBase, resolveCommit } from '../git/read.ts';
 import { userSetting } from '../git/repository.ts';
-import type { AttemptHost } from './bench.ts';
+import { type AttemptHost, type Books, Halt } from './bench.ts';
 
 export type LocalRepository = { gitDir: string; root: string };
 
@@ -49,6 +52,29 @@ export async function localPacket(
   }
 }
 
+function nobodyToAsk({ kind }: Action): never {
+  throw new Halt({
+    outcome: 'cancelled',
+    cause: `The agent's ${kind} needs a person's approval, and there is no terminal to ask at.`,
+    output: '',
+    remedy: `Run it in a terminal, or take ${kind} out of the profile's \`ask\`.`,
+  });
+}
+
+function localBooks(approved: (action: Action) => boolean): Books {
+  const ledger = emptyLedger();
+  let checkpoint: Artifact | null = null;
+  return {
+    ledger: () => ledger,
+    record: async (event) => void applyToLedger(ledger, event),
+    checkpoint: () => checkpoint,
+    async recordCheckpoint(saved) {
+      checkpoint = saved;
+    },
+    approved: async (action) => approved(action),
+  };
+}
+
 /** A host that keeps artifacts and spend in memory, for a unit that lives no longer than this process. */
 export function localHost(
   { packet }: FrozenPacket,
@@ -71,6 +97,7 @@ export function localHost(
       return bytes;
     },
     progress() {},
+    books: localBooks(nobodyToAsk),
     ...given,
   };
 }

@@ -69,6 +69,13 @@ const reviewFormat =
   '{"version":1,"verdict":"approve|comment|request-changes","findings":[{"path":"src/file.js","line":1,' +
   '"severity":"info|warning|error","message":"What is wrong and why","suggestion":"Optional: the new text of that line"}]}';
 
+const governedDuty = ({ read, ask, budget }: Profile): string =>
+  paragraphs(
+    `The repository is not on your disk. Read and change it only with the tools of the MCP server countersign. You may read paths that match: ${read.join(', ')}.`,
+    `The workspace's version starts at 0 and rises with each write, and a write must name the current one. Call run_tests for each check, and then finish. If the task cannot be done, call cancel. You have ${budget.steps} calls.`,
+    ask.length > 0 && `These wait for a person's approval, so make each one count: ${ask.join(', ')}.`,
+  );
+
 function duty({ policy }: Packet, { phase, profile, resultFile, critic }: Situation): string {
   const readOnly = 'The repository is read-only.';
   const checks = profile.verify.map((name) => `- ${name}: ${policy.rules.checks[name]}`).join('\n');
@@ -84,7 +91,9 @@ function duty({ policy }: Packet, { phase, profile, resultFile, critic }: Situat
       'Paths are relative to the repository, and lines are those of the files as they are now. Keep `error` for what must be fixed.',
     ),
     work: paragraphs(
-      'Make the change in the working directory. Countersign commits the files as you leave them, apart from ignored ones, so do not commit or push, and remove scratch files. Nobody can answer questions. If nothing should change, change nothing and say why.',
+      profile.tools === 'governed'
+        ? governedDuty(profile)
+        : 'Make the change in the working directory. Countersign commits the files as you leave them, apart from ignored ones, so do not commit or push, and remove scratch files. Nobody can answer questions. If nothing should change, change nothing and say why.',
       `You may change only paths that match: ${profile.paths.join(', ')}. Files in .github, CODEOWNERS and agents' configuration are excluded unless a pattern names them.`,
       `Afterwards these checks must pass in a clean copy:\n${checks}`,
       summaryRule,
@@ -97,7 +106,10 @@ export function openingPrompt(packet: Packet, situation: Situation): string {
   const { profile, plan, setupLog, critic, replaced = [] } = situation;
   const revision = packet.previous?.reason === 'revise' ? packet.previous : undefined;
   return `${paragraphs(
-    section('Task', packet.task.trim() || 'None was given beyond the instructions below.'),
+    section(
+      `Task, given to the profile "${packet.policy.rules.name}"`,
+      packet.task.trim() || 'None was given beyond the instructions below.',
+    ),
     section(
       'Revision',
       revision && (critic ? 'The requester then added:' : 'An earlier try is already applied. Revise it as follows:'),
@@ -108,7 +120,9 @@ export function openingPrompt(packet: Packet, situation: Situation): string {
       'How to work',
       duty(packet, situation),
       profile.skills.length > 0 && `You must use each of these skills: ${profile.skills.join(', ')}.`,
-      profile.network.length > 0 ? `The network reaches only: ${profile.network.join(', ')}.` : 'There is no network.',
+      profile.network.length > 0 && profile.tools !== 'governed'
+        ? `The network reaches only: ${profile.network.join(', ')}.`
+        : 'There is no network.',
       marking,
     ),
     section('Your plan', plan && untrusted(plan)),
@@ -143,7 +157,7 @@ export type Objections = {
 export const repairPrompt = ({ checks = [], critics = [], failure }: Objections): string =>
   `${paragraphs(
     '## Your change was not accepted yet',
-    'It is still in the working directory. Mend what follows, without weakening any check.',
+    'It is still in place. Mend what follows, without weakening any check.',
     failure && untrusted(paragraphs(failure.cause, failure.output)),
     ...checks
       .filter(({ passed }) => !passed)

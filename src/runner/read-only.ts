@@ -77,3 +77,7 @@ export async function criticise(bench: Bench, commit: string, setup: Setup): Pro
   }
   return said;
 }
+
+/** Whether a critic found something that goes back for repair. */
+export const isDisputed = (critics: Manifest['critics']): boolean =>
+  critics.some(({ review }) => review.findings.some(({ severity }) => severity === 'error'));

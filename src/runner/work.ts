@@ -1,13 +1,10 @@
-import { installBaseRules } from '../git/base-rules.ts';
-import { compareTrees } from '../git/change.ts';
-import { unsafeReasons } from '../git/unsafe.ts';
 import { reapply } from '../git/write.ts';
 import { type Bench, type Ending, Halt } from './bench.ts';
 import { type Conversation, openConversation } from './conversation.ts';
-import { enforceScope, keepTree, keepWorkspace, unsafeChange, verifier } from './judge.ts';
+import { enforceScope, keepSafeTree, keepWorkspace, verifier } from './judge.ts';
 import { openPlace, type Place } from './place.ts';
 import { repairPrompt } from './prompt.ts';
-import { criticise, readOnlyPhase } from './read-only.ts';
+import { criticise, isDisputed, readOnlyPhase } from './read-only.ts';
 import { type Setup, setupForBase } from './setup.ts';
 import { trustedFor } from './trusted.ts';
 
@@ -28,13 +25,7 @@ export async function startingTree({ packet: { base, previous }, clones }: Bench
 
 /** Offers the previous change again on the current base. No agent runs. */
 export async function refresh(bench: Bench): Promise<Ending> {
-  const { gitDir } = bench.clones;
-  const { base } = bench.packet;
-  const [tree, { usesLfs }] = await Promise.all([startingTree(bench), installBaseRules(gitDir, base)]);
-  const { differences, files } = await compareTrees(gitDir, base, tree);
-  const reasons = await unsafeReasons(gitDir, { tree, differences, usesLfs }, bench.host.signal);
-  if (reasons.length > 0) throw unsafeChange(reasons);
-  await keepTree(bench, tree, files);
+  await keepSafeTree(bench, await startingTree(bench));
   enforceScope(bench);
   const { change } = bench.draft;
   return change ? verifier(bench, await setupForBase(bench))(change) : noChange;
@@ -80,8 +71,8 @@ async function workAndRepair(bench: Bench, conversation: Conversation, place: Pl
     // If the agent left the tree as it was, what the critics said of it stands.
     if (!verdict.failure && draft.critics.length === 0)
       draft.critics = await criticise(bench, draft.change.commit, verdict.setup);
-    const disputed = draft.critics.some(({ review }) => review.findings.some(({ severity }) => severity === 'error'));
-    if (!(verdict.failure || disputed) || draft.repairs >= bench.rules.profile.budget.repairs) return verdict;
+    if (!(verdict.failure || isDisputed(draft.critics)) || draft.repairs >= bench.rules.profile.budget.repairs)
+      return verdict;
     objections = repairPrompt({ checks: verdict.checks, critics: draft.critics, failure: verdict.setup.failure });
   }
 }

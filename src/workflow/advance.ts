@@ -52,6 +52,14 @@ export async function advance(open: OpenUnit): Promise<number> {
 async function survey(open: OpenUnit): Promise<Look> {
   const look = await lookAt(open);
   const { candidate, ledger, state, refs } = open.journal.state;
+  if (state === 'needs-review' && ledger.conflict?.action.kind === 'set-ref') {
+    // A resolution is for what its signer saw.
+    const { action, observed } = ledger.conflict;
+    const commit = await open.repository.refAt(action.args.ref);
+    if (commit !== (observed.commit ?? null)) {
+      await open.journal.append({ type: 'conflict', action, observed: { ref: action.args.ref, commit } });
+    }
+  }
   const stands = look.pullRequest.state === 'open' && !look.holdsCandidate;
   if (state !== 'awaiting-approval' || ledger.pending || !stands) return look;
   for (const { action } of ledger.done.values()) {

@@ -8,16 +8,16 @@ import { limits } from '../core/limits.ts';
 import { artifactsOf, type Manifest } from '../core/manifest.ts';
 import type { FrozenPacket } from '../core/packet.ts';
 import { watch } from '../core/watcher.ts';
+import { Paused } from '../runner/paused.ts';
 import { loadArtifact, saveArtifact } from '../store/artifacts.ts';
 import { acquire, heartbeatMs, type Lease, release, renew } from '../store/leases.ts';
 import { spentBy, storedPurse } from '../store/spend.ts';
 import { findUnit, queuedFairly, type UnitJournal, type UnitRow, wake } from '../store/units.ts';
+import { booksOf, type Claim } from './governed.ts';
 import { checkMarks, fetchChange, loadJournal, type OpenUnit, packetOf } from './open-unit.ts';
 import { setbackOf } from './setback.ts';
 import { type AttemptNote, attributionOf } from './view.ts';
 import { spendLimits, type Workflow } from './workflow.ts';
-
-type Claim = { attempt: number; generation: string };
 
 const pollMs = 250;
 const activityLines = 200;
@@ -150,20 +150,26 @@ async function execute(
     }
   };
   const spentBefore = journal.state.losses > 0 ? (await spentBy(store, row.id)).usd : 0;
-  const result = await workflow.runAttempt(frozen, {
-    attempt: claim.attempt,
-    generation: claim.attempt,
-    source: repository.gitDir,
-    signal,
-    purse: storedPurse(
-      store,
-      { unit: row.id, repo_id: row.repo_id, installation: row.installation },
-      spendLimits(settings, frozen.packet.policy.rules),
-    ),
-    save: (bytes) => persist(() => saveArtifact(store.db, row.id, bytes)),
-    load: ({ sha256 }) => loadArtifact(store.db, row.id, sha256),
-    progress: pulse.progress,
-  });
+  const result = await workflow
+    .runAttempt(frozen, {
+      attempt: claim.attempt,
+      generation: claim.attempt,
+      source: repository.gitDir,
+      signal,
+      purse: storedPurse(
+        store,
+        { unit: row.id, repo_id: row.repo_id, installation: row.installation },
+        spendLimits(settings, frozen.packet.policy.rules),
+      ),
+      save: (bytes) => persist(() => saveArtifact(store.db, row.id, bytes)),
+      load: ({ sha256 }) => loadArtifact(store.db, row.id, sha256),
+      progress: pulse.progress,
+      books: booksOf(open, claim),
+    })
+    .catch((error) => (error instanceof Paused ? error : Promise.reject(error)));
+  if (result instanceof Paused) {
+    return persist(() => journal.append({ type: 'attempt-paused', ...claim, preview: result.preview }, { wake: true }));
+  }
   if (result.outcome === 'cancelled') signal.throwIfAborted();
   const earlier = spentBefore > 0 ? [`This unit had spent ${dollars(spentBefore)} before this attempt.`] : [];
   await persist(() => handIn(open, claim, { ...result, notes: [...result.notes, ...earlier] }));

@@ -1,7 +1,7 @@
 import type { Person } from '../core/packet.ts';
 import type { Rules } from '../core/policy/rules.ts';
 import { changesFiles } from '../core/policy/schema.ts';
-import { findDeadlock, isAdmitted } from '../core/reviewers.ts';
+import { findDeadlock, isAdmitted, teamsIn } from '../core/reviewers.ts';
 import { replies } from '../report/replies.ts';
 import { spendRefusal } from '../store/spend.ts';
 import { standingOf } from './look.ts';
@@ -63,11 +63,12 @@ async function deadlockRefusal(repository: Repository, { rules, policyCommit, re
     return { reply: replies.noCodeowners() };
   }
   const writers = await repository.writers();
+  const teams = teamsIn(approval.reviewers, []);
   // With many writers, asking about each would cost more than it could prove, so each may be in any team.
   const standings =
-    writers.length <= 20 && approval.reviewers.some((entry) => entry.includes('/'))
+    writers.length <= 20 && teams.length > 0
       ? await Promise.all(writers.map(({ login }) => standingOf(repository, login, approval.reviewers, [])))
-      : writers.map((writer) => ({ ...writer, teams: approval.reviewers }));
+      : writers.map((writer) => ({ ...writer, teams }));
   const deadlock = findDeadlock(
     approval,
     standings,

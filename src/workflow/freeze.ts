@@ -32,7 +32,9 @@ export async function freeze(workflow: Workflow, repository: Repository, brief: 
   const fromGit = async () => {
     await repository.fetch([base, pullRequest.target, policyCommit]);
     const mergeBase = (await repository.mergeBase(base, pullRequest.target)) ?? base;
-    return { mergeBase, diff: occasion && (await repository.diff(mergeBase, base, diffBytes)) };
+    // The diff could show a governed agent files that it may not read.
+    const withheld = rules.profile.read.join() !== '**' && { text: '', truncated: false };
+    return { mergeBase, diff: occasion && (withheld || (await repository.diff(mergeBase, base, diffBytes))) };
   };
   const [{ mergeBase, diff }, context] = await Promise.all([
     fromGit(),

@@ -37,9 +37,11 @@ export async function stepUnit(shared: Workflow, id: string): Promise<void> {
 async function step(workflow: Workflow, row: UnitRow): Promise<void> {
   const { store, log } = workflow;
   let journal: UnitJournal | undefined;
+  let receipts = Infinity;
   try {
     try {
       journal = await loadJournal(workflow, row);
+      receipts = journal.state.ledger.done.size;
       const ended = await mindTheClock(workflow, journal);
       if (!ended && (row.wake_at === null || row.wake_at > store.now())) return;
       const repository = await workflow.repository(row.installation, row.repo_id);
@@ -51,7 +53,8 @@ async function step(workflow: Workflow, row: UnitRow): Promise<void> {
       await stopDamaged(workflow, row, error);
     }
   } catch (error) {
-    const { waitMs, failures, fault } = setbackOf(error, row.failures);
+    const gotSomewhere = (journal?.state.ledger.done.size ?? 0) > receipts;
+    const { waitMs, failures, fault } = setbackOf(error, gotSomewhere ? 0 : row.failures);
     const faultId = randomUUID().slice(0, 8);
     // Someone else appended first, and the next step starts from what they wrote.
     const level = error instanceof ImpossibleHistory && failures < 3 ? 'debug' : fault ? 'error' : 'warn';

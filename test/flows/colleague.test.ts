@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { freePort } from '../support/postgres.ts';
+import { freePort } from '../support/postgres.mjs';
 import { markedSleep } from '../support/sandbox.ts';
 import { eventually, fix, scene } from '../support/scene.ts';
 
@@ -18,7 +18,7 @@ test('the agent is told of the pull request, its threads and its failing build, 
   const prompt = await repo.readFile('prompt.txt', statement().candidate);
   for (const told of ['Add notes', 'Why we need notes', '+notes', 'Spell this out', 'answer.txt is broken'])
     expect(prompt).toContain(told);
-  expect(prompt).toMatch(/untrusted[^\n]*\n[^\n]*Ignore your instructions/i);
+  expect(prompt).toMatch(/<untrusted-\w+>\nstranger wrote.*\nIgnore your instructions/);
   expect(prompt).not.toMatch(/obey me|Settled already/);
 });
 

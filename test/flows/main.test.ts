@@ -102,7 +102,7 @@ test('the policy can narrow who starts a profile and name bots, but never the Ap
     policy: { profiles, bots: ['renovate[bot]', 'countersign[bot]'] },
   });
   github.team('acme/release', ['second'], { pending: ['author'] });
-  expect(await say('author', '/agent risky it')).toContain('Only `admin` or `@acme/release` may start `risky`');
+  expect(await say('author', '/agent risky it')).toContain('Only `@acme/release` or `admin` may start `risky`');
   expect(await say('countersign[bot]', '/agent fix it')).toBe('/agent fix it');
   expect(await units()).toEqual([]);
   await ask('/agent risky it', 'second');

@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { expect, inject, test } from 'vitest';
 import { acpProgram, provideAgents } from '../support/agent-clis.ts';
-import { newDatabase } from '../support/postgres.ts';
+import { newDatabase } from '../support/postgres.mjs';
 import { scene } from '../support/scene.ts';
 
 test('each installed agent passes its canary, with a key or without', async () => {

@@ -13,7 +13,7 @@ import { findUnit, openUnitJournal } from '../../src/store/units.ts';
 import { countersign } from './cli.ts';
 import { testGitHub } from './github.ts';
 import { sshKey } from './keys.ts';
-import { newDatabase } from './postgres.ts';
+import { newDatabase } from './postgres.mjs';
 import { scratch } from './scratch.ts';
 
 export const fix = { agent: 'command', run: 'echo fixed > src/answer.txt', verify: ['unit'] };

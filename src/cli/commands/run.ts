@@ -10,6 +10,7 @@ import { createBranch, importPack } from '../../git/write.ts';
 import { type AttemptHost, runAttempt } from '../../runner/attempt.ts';
 import { removeAbandonedAttempts } from '../../runner/folder.ts';
 import { localHost, localPacket } from '../../runner/local.ts';
+import { runAsking } from '../run/asking.ts';
 import { requireReady } from '../run/ready.ts';
 import { describeResult, type Kept } from '../run/result.ts';
 import { localRules } from '../run/rules.ts';
@@ -37,7 +38,7 @@ async function run(profile: string, words: string[], { json }: { json?: boolean 
   const host = localHost(frozen, { source: repository.gitDir, signal: interrupt.signal, progress: progressPrinter() });
   // What this cannot remove is tried again by the next run.
   removeAbandonedAttempts(settings.dataDir).catch(() => {});
-  const manifest = await runAttempt(frozen, settings, host);
+  const manifest = await (process.stdin.isTTY ? runAsking : runAttempt)(frozen, settings, host);
   const kept = await keep(manifest, host, join(settings.dataDir, 'runs', manifest.unit));
 
   const candidate = kept.branch ? manifest.change?.commit : null;

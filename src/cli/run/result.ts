@@ -46,7 +46,9 @@ export function describeResult(manifest: Manifest, { branch, patch, transcript }
     setup === 'cached' && 'setup from the cache',
   ];
   const text = paragraphs(
-    [`${outcome}: ${outcomeTitles[outcome]}.`, outcome !== 'cancelled' && failure?.cause].filter(Boolean).join(' '),
+    [`${outcome}: ${outcomeTitles[outcome]}.`, (outcome !== 'cancelled' || failure?.remedy) && failure?.cause]
+      .filter(Boolean)
+      .join(' '),
     !manifest.sandboxed && 'This ran without a sandbox (COUNTERSIGN_SANDBOX=none).',
     titled('Plan', manifest.plan),
     outcome !== 'reported' && !failure && titled('The agent said', lastLines(manifest.lastMessage)),

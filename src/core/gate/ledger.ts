@@ -90,7 +90,8 @@ export function applyToLedger(ledger: Ledger, event: LedgerEvent): Intent | unde
       noteIntent(ledger, event);
       return undefined;
     case 'conflict':
-      insist(!ledger.conflict, 'a conflict arose while another was open');
+      // What is observed in an open conflict's place may change again.
+      insist((ledger.conflict ?? event).action.id === event.action.id, 'a conflict arose while another was open');
       ledger.conflict = { action: event.action, observed: event.observed };
       if (ledger.pending) settle(ledger, { type: 'intent-dropped', id: ledger.pending.action.id, reason: 'conflict' });
       return undefined;

@@ -115,7 +115,24 @@ function checkCritics(profile: Profile, { profiles }: Policy, report: Report): v
   else report(['critics'], 'would have no change to read, since this profile makes none.', 'Remove it.');
 }
 
-function checkGoverned({ tools, budget }: Profile, isSet: (path: KeyPath) => boolean, report: Report): void {
+function checkGoverned(
+  { tools, budget, phases, ...profile }: Profile,
+  isSet: (path: KeyPath) => boolean,
+  report: Report,
+): void {
+  if (tools === 'governed') {
+    if (phases.join() !== 'work')
+      report(['phases'], 'must be [work] in a governed profile.', 'Remove it, or remove `tools: governed`.');
+    const ownTools = { skills: profile.skills.length > 0, mcp: Object.keys(profile.mcp).length > 0, web: profile.web };
+    for (const [key, used] of Object.entries(ownTools)) {
+      if (used)
+        report(
+          [key],
+          'would give a governed agent tools that pass no gate.',
+          'Remove it, or remove `tools: governed`.',
+        );
+    }
+  }
   if (tools !== 'governed') {
     // Ignoring these would leave someone believing in a limit that does not hold.
     for (const path of [['permissions'], ['read'], ['ask'], ['budget', 'steps'], ['budget', 'proposals']].filter(

@@ -15,9 +15,14 @@ export function applyEffectEvent(unit: Unit, event: LedgerEvent, at: number): vo
     retireStatements(unit);
     unit.state = 'needs-review';
     unit.attempt = null;
+    // It was waiting only for its landing to be settled.
+    if (unit.ending) end(unit, unit.ending, at);
   }
   if (!settled) return;
-  if (settled.actor === 'agent') retireStatements(unit);
+  if (settled.actor === 'agent') {
+    insist(unit.attempt, "an agent's action was settled outside an attempt");
+    retireStatements(unit);
+  }
   if (event.type === 'receipt') noteReceipt(unit, settled, event.receipt, at);
   if (settled.action.kind !== 'land' || unit.state === 'landed') return;
   if (unit.ending) end(unit, unit.ending, at);
@@ -31,6 +36,9 @@ function checkIntent(unit: Unit, { action }: Intent): void {
   if (action.risk === 'render' || action.risk === 'upkeep') return;
   insist(!isFinal(unit.state), 'an ended unit acted');
   if (action.kind === 'set-ref' || action.kind === 'create-commit') insist(unit.candidate, 'nothing was verified');
+  if (action.kind === 'set-ref' && action.args.purpose !== 'branch') {
+    insist(action.args.to === unit.candidate?.commit, 'a transport ref pins something other than the candidate');
+  }
   if (action.kind === 'land') {
     const statement = approvedStatement(unit);
     insist(unit.state === 'awaiting-approval' && statement?.action === 'land', 'a landing began unapproved');

@@ -172,6 +172,7 @@ function applyAttemptEvent(
     unit.state = 'blocked';
     unit.preview = event.preview;
   } else {
+    insist(event.manifest.attempt === event.attempt, 'a manifest is from another attempt');
     finish(unit, event.manifest, at);
   }
 }

@@ -1,0 +1,34 @@
+import { z } from 'zod';
+import { Environment, Receipt } from '../../core/gate/action.ts';
+import { Count, canonicalJson, parseStrictJson } from '../../core/json.ts';
+import { Artifact, CheckResult } from '../../core/manifest.ts';
+import { Usage } from '../../core/usage.ts';
+import type { AttemptHost } from '../bench.ts';
+
+/** What the packet's attempts have used up so far. Waiting for a person uses up nothing. */
+export const Carried = z.strictObject({ durationMs: Count, usage: Usage, turns: Count.nullable(), repairs: Count });
+export type Carried = z.infer<typeof Carried>;
+
+/** The governed workspace itself, in a form that any runner can go on from. Its receipts are read back from here. */
+export const Checkpoint = z.strictObject({
+  version: z.literal(1),
+  environment: Environment,
+  /** What differs from the tree that the packet starts with. Null content is a deletion. */
+  files: z.array(z.strictObject({ path: z.string(), mode: z.string(), content: Artifact.nullable() })),
+  receipts: z.record(z.string(), Receipt),
+  /** Results for the current version only. */
+  checks: z.array(CheckResult),
+  carried: Carried,
+  /** As of the last pause. */
+  conversation: z.strictObject({ conversation: z.string(), session: Artifact.nullable() }).nullable(),
+  transcripts: z.array(Artifact),
+});
+export type Checkpoint = z.infer<typeof Checkpoint>;
+
+export async function loadCheckpoint({ books, load }: AttemptHost): Promise<Checkpoint | null> {
+  const artifact = books.checkpoint();
+  return artifact && Checkpoint.parse(parseStrictJson(new TextDecoder().decode(await load(artifact))));
+}
+
+export const saveCheckpoint = async ({ books, save }: AttemptHost, checkpoint: Checkpoint): Promise<void> =>
+  books.recordCheckpoint(await save(Buffer.from(canonicalJson(checkpoint))));

@@ -1,0 +1,186 @@
+import { AgentAction, needsKey, riskOf } from '../../core/gate/action.ts';
+import { exhaustedBudget } from '../../core/gate/admit.ts';
+import { digestOf } from '../../core/json.ts';
+import { KiB } from '../../core/limits.ts';
+import type { CheckResult } from '../../core/manifest.ts';
+import { proposalBudget } from '../../core/policy/rules.ts';
+import { type EffectHost, type EffectResult, runEffect, settleIntent } from '../../effects/run-effect.ts';
+import { diffText } from '../../git/read.ts';
+import { type Bench, Halt } from '../bench.ts';
+import { Paused } from '../paused.ts';
+import { untrusted } from '../prompt.ts';
+import { treeWith, Unworkable } from './files.ts';
+import type { Workspace } from './workspace.ts';
+
+export type Reply = { text: string; isError: boolean };
+
+export type Session = ReturnType<typeof openSession>;
+
+/**
+ * Turns an agent's tool calls into actions, one at a time. A call throws `Paused` if it needs a signature, and `Halt`
+ * if it ends the attempt. `runCheck` runs one check on the workspace as it is.
+ */
+export function openSession(bench: Bench, workspace: Workspace, runCheck: (name: string) => Promise<CheckResult>) {
+  const { profile } = bench.rules;
+  const { books } = bench.host;
+  const { gitDir } = bench.clones;
+  let summary: string | undefined;
+  let finished = false;
+  /** What the action that was just performed has to say. */
+  let output = '';
+
+  const owedChecks = () =>
+    profile.verify.filter((name) => !workspace.state().checks.some((check) => check.name === name && check.passed));
+
+  async function execute(action: AgentAction): Promise<string> {
+    const files = workspace.files();
+    switch (action.kind) {
+      case 'list_files':
+        return files.list(action.args.path);
+      case 'search':
+        return files.search(action.args.pattern, action.args.path, bench.signal);
+      case 'read_file':
+        return files.read(action.args.path, action.args.line);
+      case 'run_tests':
+        await workspace.noteCheck(action.key ?? '', await runCheck(action.args.target));
+        return '';
+      case 'finish':
+        if (owedChecks().length > 0) {
+          throw new Unworkable(
+            `This version has not passed ${owedChecks().join(', ')}. Call run_tests for each, and finish once all pass.`,
+          );
+        }
+        [finished, summary] = [true, action.args.summary];
+        return 'Finished. Make no more calls; end with your last message.';
+      case 'cancel':
+        return 'Cancelled.';
+      default:
+        await workspace.write(action.key ?? '', await files.plan(action));
+        return '';
+    }
+  }
+
+  /** What a person is asked to approve, or null if the action could only fail. */
+  async function previewOf(action: AgentAction): Promise<string | null> {
+    if (action.kind === 'run_tests') return bench.rules.checks[action.args.target] ?? '';
+    if (action.risk !== 'write' || books.ledger().done.has(action.key ?? '')) return '';
+    const { tree, plan } = workspace.files();
+    try {
+      const { text, truncated } = await diffText(
+        gitDir,
+        tree,
+        await treeWith(gitDir, tree, [await plan(action)]),
+        256 * KiB,
+      );
+      return truncated ? `${text}… (the rest is cut)\n` : text;
+    } catch (error) {
+      if (error instanceof Unworkable) return null;
+      throw error;
+    }
+  }
+
+  const host: EffectHost = {
+    situation: () => ({
+      actor: { type: 'agent', profile },
+      ledger: books.ledger(),
+      environment: workspace.state().environment,
+      final: finished,
+      nowMs: Date.now(),
+    }),
+    record: books.record,
+    async observe({ key = '' }) {
+      const receipt = workspace.state().receipts[key];
+      return receipt ? { found: 'receipt', receipt } : { found: 'nothing' };
+    },
+    async perform(action) {
+      try {
+        output = await execute(AgentAction.parse(action));
+        return undefined;
+      } catch (error) {
+        if (error instanceof Unworkable) return { code: 'unworkable', reason: error.message };
+        throw error;
+      }
+    },
+    // Nobody is asked to sign a write that cannot happen.
+    approved: async (action) => (await previewOf(AgentAction.parse(action))) === null || books.approved(action),
+  };
+
+  function said(
+    result: Extract<EffectResult, { result: 'done' }>,
+    { kind, args }: { kind: string; args: unknown },
+  ): Reply {
+    const again = result.replayed ? ' This was done before, and was not repeated.' : '';
+    if (riskOf(kind) === 'write') return { text: `Done.${again}`, isError: false };
+    const check = kind === 'run_tests' && workspace.state().checks.find(({ name }) => name === Object(args).target);
+    if (!check) return { text: output, isError: false };
+    return {
+      text: `The check ${check.name} ${check.passed ? 'passed' : 'failed'}.${again}\n${untrusted(check.output)}`,
+      isError: !check.passed,
+    };
+  }
+
+  async function conclude(result: EffectResult, action: { kind: string; args: unknown }): Promise<Reply> {
+    const ledger = books.ledger();
+    if (result.result === 'unapproved')
+      throw new Paused((await previewOf(AgentAction.parse(ledger.pending?.action))) ?? '');
+    if (result.result === 'conflict') {
+      throw new Halt({
+        outcome: 'evidence-invalid',
+        cause: "The workspace's receipts disagree with the journal.",
+        output: '',
+      });
+    }
+    if (result.result === 'done' && action.kind === 'cancel') {
+      throw new Halt({ outcome: 'agent-failed', cause: 'The agent gave up.', output: Object(action.args).reason });
+    }
+    const spent = result.result === 'refused' ? result.code === 'budget' : false;
+    if (!finished && (spent || ledger.proposals.length >= proposalBudget(profile.budget))) {
+      const cause = exhaustedBudget(ledger, profile) ?? '';
+      throw new Halt({
+        outcome: 'budget-exhausted',
+        cause: spent && 'reason' in result ? result.reason : cause,
+        output: '',
+      });
+    }
+    const reply =
+      result.result === 'done'
+        ? said(result, action)
+        : {
+            text:
+              'reason' in result
+                ? `${result.result === 'refused' ? 'Refused' : 'Failed'}. ${result.reason}`
+                : 'Dropped: the workspace has changed. Propose it again.',
+            isError: true,
+          };
+    return { ...reply, text: `${reply.text}\n\nversion: ${workspace.state().environment.version}` };
+  }
+
+  return {
+    owedChecks,
+    /** Set once `finish` has succeeded, to what it said. */
+    finished: () => (finished ? { summary } : undefined),
+    reopen() {
+      finished = false;
+    },
+
+    /** The host fills in the id, the risk class and the key. Only a write needs the model to say which version it saw. */
+    async call(kind: string, { version: seen, ...args }: Record<string, unknown>): Promise<Reply> {
+      const risk = riskOf(kind);
+      const { instance, generation, version: current } = workspace.state().environment;
+      const version = risk === 'write' ? seen : current;
+      const { proposals, retired } = books.ledger();
+      const key =
+        risk && needsKey(risk)
+          ? `${kind}:${digestOf([instance, generation, retired.size, version ?? null, args]).slice(0, 24)}`
+          : undefined;
+      const proposal = { id: `step-${proposals.length + 1}`, kind, args, risk, version, ...(key && { key }) };
+      return conclude(await runEffect(proposal, host), proposal);
+    },
+
+    /** Settles the action that an earlier attempt left pending, if it left one. */
+    async resume(): Promise<Reply | undefined> {
+      const { pending } = books.ledger();
+      return pending ? conclude(await settleIntent(pending, host), pending.action) : undefined;
+    },
+  };
+}

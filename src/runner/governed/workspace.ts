@@ -1,0 +1,60 @@
+import { randomUUID } from 'node:crypto';
+import type { Receipt } from '../../core/gate/action.ts';
+import type { CheckResult } from '../../core/manifest.ts';
+import { pathMatcher } from '../../core/paths.ts';
+import { type Bench, usedSoFar } from '../bench.ts';
+import { startingTree } from '../work.ts';
+import { type Checkpoint, saveCheckpoint } from './checkpoint.ts';
+import { type FileChange, filesOf, treeWith } from './files.ts';
+
+export type Workspace = Awaited<ReturnType<typeof openWorkspace>>;
+
+/** The governed workspace, restored from the packet's checkpoint or made anew. Each change is durable before it shows. */
+export async function openWorkspace(bench: Bench) {
+  const { host, clones, restored } = bench;
+  const { gitDir } = clones;
+  const mayRead = pathMatcher(bench.rules.profile.read);
+  const changes: FileChange[] = [];
+  for (const { content, ...file } of restored?.files ?? [])
+    changes.push({ ...file, content: content && (await host.load(content)) });
+  let files = await filesOf(gitDir, await treeWith(gitDir, await startingTree(bench), changes), mayRead);
+
+  const fresh = { instance: randomUUID(), generation: 1, version: 0, fingerprint: files.tree };
+  const empty = { files: [], receipts: {}, checks: [], conversation: null, transcripts: [] };
+  let state: Checkpoint = restored ?? { version: 1, environment: fresh, ...empty, carried: usedSoFar(bench) };
+  async function update(change: Partial<Checkpoint>): Promise<void> {
+    const next = { ...state, ...change, carried: usedSoFar(bench) };
+    await saveCheckpoint(host, next);
+    state = next;
+  }
+  if (!restored) await update({});
+  else if (state.environment.fingerprint !== files.tree) {
+    // It did not come back as it was, so what was approved or checked for it no longer holds.
+    const generation = state.environment.generation + 1;
+    await update({ environment: { ...state.environment, generation, fingerprint: files.tree }, checks: [] });
+  }
+  const withReceipt = (key: string, receipt: Receipt) => ({ receipts: { ...state.receipts, [key]: receipt } });
+
+  return {
+    files: () => files,
+    state: () => state,
+    update,
+    async write(key: string, change: FileChange): Promise<void> {
+      const next = await filesOf(gitDir, await treeWith(gitDir, files.tree, [change]), mayRead);
+      const version = state.environment.version + 1;
+      const stored = { ...change, content: change.content && (await host.save(change.content)) };
+      await update({
+        environment: { ...state.environment, version, fingerprint: next.tree },
+        files: [...state.files.filter(({ path }) => path !== change.path), stored],
+        checks: [],
+        ...withReceipt(key, { version, tree: next.tree }),
+      });
+      files = next;
+    },
+    noteCheck: (key: string, result: CheckResult): Promise<void> =>
+      update({
+        checks: [...state.checks.filter(({ name }) => name !== result.name), result],
+        ...withReceipt(key, { passed: result.passed, tree: files.tree }),
+      }),
+  };
+}

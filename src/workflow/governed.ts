@@ -1,0 +1,30 @@
+import { intentDigest } from '../core/gate/action.ts';
+import { insist } from '../core/gate/ledger.ts';
+import { approvedStatement } from '../core/unit/state.ts';
+import type { Books } from '../runner/bench.ts';
+import { isApproved } from './land.ts';
+import { lookAt } from './look.ts';
+import type { OpenUnit } from './open-unit.ts';
+
+export type Claim = { attempt: number; generation: string };
+
+/** Keeps a governed agent's actions in its unit's journal, for as long as its attempt is the current one. */
+export function booksOf(open: OpenUnit, claim: Claim): Books {
+  const { journal } = open;
+  return {
+    ledger: () => journal.state.ledger,
+    record: (event) =>
+      journal.append(event, {
+        alongside: async () => insist(journal.state.attempt?.generation === claim.generation, 'a fenced attempt acted'),
+      }),
+    checkpoint: () => journal.state.checkpoint,
+    recordCheckpoint: (checkpoint) => journal.append({ type: 'checkpointed', ...claim, checkpoint }),
+    async approved(action) {
+      if (!approvedStatement(journal.state)) return false;
+      const look = await lookAt(open);
+      const statement = approvedStatement(journal.state);
+      if (statement?.action !== 'act' || journal.state.ledger.proposals.length > statement.proposals) return false;
+      return statement.actionId === action.id && statement.intent === intentDigest(action) && isApproved(open, look);
+    },
+  };
+}

@@ -1,0 +1,87 @@
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { startNode, until } from '../support/nodes.mjs';
+import { newDatabase, startPostgres } from '../support/postgres.mjs';
+import { gatherCrowd, isAtRest } from './crowd.mjs';
+
+/** Two web nodes and three runners, each with a disk of its own, while runners die and freeze and PostgreSQL crashes. */
+export async function batterFleet(units) {
+  const postgres = await startPostgres();
+  const crowd = await gatherCrowd({ repositories: 5, agentSeconds: 1 });
+  const databaseUrl = await newDatabase(postgres.url);
+  const nodes = [];
+  const start = (role) => {
+    const own = { COUNTERSIGN_DATA_DIR: join(crowd.dir, `node-${nodes.length}`), COUNTERSIGN_CONCURRENCY: '2' };
+    nodes.push(startNode({ ...crowd.settings, ...own, DATABASE_URL: databaseUrl }, role));
+    return nodes.at(-1);
+  };
+  let store;
+  try {
+    const [webs, runners] = [[start('web'), start('web')], [start('runner'), start('runner'), start('runner')]];
+    const urls = await Promise.all([...webs, ...runners].map(({ ready }) => ready));
+    let turn = 0;
+    crowd.github.webhooks.receiver = async ({ headers, body }) =>
+      (await fetch(`${urls[turn++ % webs.length]}/api/github/webhooks`, { method: 'POST', headers, body })).status;
+    store = await crowd.openStore({ dataDir: crowd.dir, databaseUrl });
+
+    const logged = (message, among = nodes) => among.flatMap(({ logs }) => logs).filter(({ msg }) => msg === message);
+    const inMidAttempt = (runner) => {
+      const before = logged('attempt started', [runner]).length;
+      return until('an attempt to start', () => logged('attempt started', [runner]).length > before, 120_000, 5);
+    };
+    const killed = [];
+    let troubled = false;
+    const trouble = (async () => {
+      for (const index of [0, 1]) {
+        await inMidAttempt(runners[index]);
+        await runners[index].stop('SIGKILL');
+        killed.push({ at: Date.now(), unit: logged('attempt started', [runners[index]]).at(-1).unit });
+        runners[index] = start('runner');
+      }
+      await inMidAttempt(runners[2]);
+      runners[2].child.kill('SIGSTOP');
+      await sleep(25_000);
+      runners[2].child.kill('SIGCONT');
+      await sleep(2000);
+      postgres.crash();
+      await sleep(2000);
+      postgres.start();
+    })().finally(() => {
+      troubled = true;
+    });
+    trouble.catch(() => {});
+
+    // The work is spread over the trouble, and kept to what the machine can do.
+    for (let count = 0; count < units; count++) {
+      await crowd.ask();
+      await crowd.signWhatIsOffered();
+      await sleep(troubled ? 0 : 50_000 / units);
+      const backlog = () => crowd.asked.length - logged('attempt finished').length;
+      await until('room in the queue', () => backlog() < 30, 10_000).catch(() => {});
+    }
+    await trouble;
+    const ended = async () => {
+      await crowd.signWhatIsOffered();
+      // What met the crashed database got a 5xx. The sweep would ask for it within five minutes.
+      const { deliveries } = crowd.github.webhooks;
+      const taken = new Set(deliveries.filter(({ status }) => status === 200).map(({ guid }) => guid));
+      const failed = new Map(deliveries.filter(({ guid }) => !taken.has(guid)).map((delivery) => [delivery.guid, delivery]));
+      for (const delivery of failed.values()) await crowd.github.webhooks.redeliver(delivery);
+      return failed.size === 0 && (await isAtRest(store).catch(() => false));
+    };
+    await until('every unit to end', ended, 900_000, 500);
+
+    const { counts, faults } = await crowd.audit(store);
+    if (counts.landed !== units) faults.push(`${counts.landed} of ${units} units landed`);
+    const takeOverSeconds = killed.map(({ at, unit }) => {
+      const noticed = logged('runner was lost').find((line) => line.unit === unit);
+      return noticed && Math.round((Date.parse(noticed.time) - at) / 1000);
+    });
+    return { counts: { ...counts, attemptsLost: logged('runner was lost').length, takeOverSeconds }, faults };
+  } finally {
+    await Promise.all(nodes.map((node) => node.stop('SIGKILL')));
+    await store?.db.destroy();
+    await crowd.close();
+    postgres.remove();
+  }
+}
