@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { execa } from 'execa';
 
@@ -30,7 +31,8 @@ export async function run(program: string, args: readonly string[], options: Run
   const { cwd, env, input = '', signal, timeoutMs = 600_000, maxBytes = 256 * 1024 * 1024 } = options;
   const [file = program, ...words] = [...(options.user ? asUser(options.user) : []), program, ...args];
   const child = execa(file, words, {
-    cwd,
+    // Under `sudo -u`, this process may stand in a folder that its user cannot enter, and no child could start there.
+    cwd: cwd ?? (existsSync(`${process.cwd()}/.`) ? undefined : '/'),
     env: {
       // biome-ignore lint/style/noProcessEnv: handed on to the child, and no setting is read from it.
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !options.dropEnv?.test(name))),

@@ -11,7 +11,12 @@ const remedies: [RegExp, string][] = [
       'or run `sysctl kernel.apparmor_restrict_unprivileged_userns=0`.',
   ],
   [
-    /namespace|mount proc|make \/ slave|pivot_root|setresuid/i,
+    /mount proc/,
+    'Part of /proc is covered, so the kernel refuses a sandbox its own. In Docker, run with `--security-opt ' +
+      'systempaths=unconfined`. Under systemd, remove ProtectKernelTunables, ProtectKernelLogs, ProtectHostname and ProcSubset.',
+  ],
+  [
+    /namespace|make \/ slave|pivot_root|setresuid/i,
     'Allow user namespaces: `sysctl user.max_user_namespaces=15000 kernel.unprivileged_userns_clone=1`. In Docker, ' +
       'run as an ordinary user with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined ' +
       '--security-opt systempaths=unconfined`.',

@@ -1,12 +1,13 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { execaSync } from 'execa';
+import { execa, execaSync } from 'execa';
 import { sql } from 'kysely';
 import { expect, test } from 'vitest';
 import { entryOf, installFolder } from '../../src/agents/install.ts';
 import { agents } from '../../src/agents/table.ts';
 import { generateAttestationKey } from '../../src/signing/app-key.ts';
 import { writeFiles } from '../support/agent-turns.ts';
+import { bin } from '../support/cli.ts';
 import { scene } from '../support/scene.ts';
 
 const ownKeys = { COUNTERSIGN_JOURNAL_KEY: '', COUNTERSIGN_ATTESTATION_KEY: '' };
@@ -163,4 +164,25 @@ test('settings that every user can read are pointed out', async () => {
   writeFileSync(join(app.dir, 'settings.env'), '');
   chmodSync(join(app.dir, 'settings.env'), 0o644);
   expect((await doctor(app, { COUNTERSIGN_DATA_DIR: app.dir }))['data directory']).toMatch(/^warning.*chmod 600/);
+});
+
+test('it works from a folder that its user cannot enter, as under sudo', async () => {
+  const { dir, settings } = await scene({ start: false });
+  const cwd = join(dir, 'private');
+  mkdirSync(cwd);
+  const asAnyUser = process.getuid() === 0 ? ['setpriv', '--bounding-set=-dac_override,-dac_read_search'] : [];
+  const command = [
+    ...asAnyUser,
+    process.execPath,
+    '--import',
+    new URL('../support/guard.mjs', import.meta.url).href,
+    bin,
+  ];
+  const { stdout } = await execa('sh', ['-c', 'chmod 0 . && exec "$@" doctor --role web', 'sh', ...command], {
+    cwd,
+    extendEnv: false,
+    env: { PATH: process.env.PATH, ...settings },
+    reject: false,
+  });
+  expect(stdout).toMatch(/✓ git.*✓ ssh-keygen.*0 failures/s);
 });
