@@ -162,13 +162,27 @@ function sinksFor(
   evidence: Evidence,
   origin: () => Origin,
 ): { stdout: Sink; stderr: Sink } {
+  const tell = (text: string) => {
+    const line = redact.text(text.slice(0, KiB)).replace(/\s+/g, ' ').trim().slice(0, 120);
+    if (line) onActivity?.(line);
+  };
   const log = (source: 'stdout' | 'stderr'): Sink => {
-    const lines = lineSink(64 * KiB, (line) => transcript.text(origin(), source, line));
-    return { push: (chunk) => void (transcript.full || lines.push(chunk)), end: lines.end };
+    let latest = '';
+    const lines = lineSink(64 * KiB, (line) => {
+      transcript.text(origin(), source, line);
+      latest = line;
+    });
+    return {
+      push(chunk) {
+        if (transcript.full) return;
+        lines.push(chunk);
+        if (source === 'stdout') tell(latest);
+      },
+      end: lines.end,
+    };
   };
   const report = (event: AgentEvent) => {
-    if (event.kind !== 'tool') return;
-    onActivity?.(redact.text(`${event.name} ${event.detail}`.slice(0, KiB)).replace(/\s+/g, ' ').trim().slice(0, 120));
+    if (event.kind === 'tool') tell(`${event.name} ${event.detail}`);
   };
   const stream =
     reader &&

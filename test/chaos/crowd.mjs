@@ -25,7 +25,10 @@ export async function gatherCrowd({ repositories, agentSeconds }) {
   const github = await startGitHub();
   const reviewer = quickSigner();
   github.user('reviewer', { signingKeys: [reviewer.publicKey] });
-  const options = { files: { '.github/countersign.yml': policy(agentSeconds) }, collaborators: { author: 'write', reviewer: 'write' } };
+  const options = {
+    files: { '.github/countersign.yml': policy(agentSeconds) },
+    collaborators: { author: 'write', reviewer: 'write' },
+  };
   const repos = [];
   for (let n = 0; n < repositories; n++) repos.push(await github.repository(`team-${n}/service`, options));
   const asked = [];
@@ -33,7 +36,10 @@ export async function gatherCrowd({ repositories, agentSeconds }) {
   const journalKey = randomBytes(32).toString('hex');
 
   const wasAcknowledged = ({ comment }) =>
-    github.webhooks.deliveries.some(({ event, status, body }) => status === 200 && event === 'issue_comment' && JSON.parse(body).comment.id === comment.id);
+    github.webhooks.deliveries.some(
+      ({ event, status, body }) =>
+        status === 200 && event === 'issue_comment' && JSON.parse(body).comment.id === comment.id,
+    );
 
   return {
     dir,
@@ -78,10 +84,18 @@ export async function gatherCrowd({ repositories, agentSeconds }) {
         if (wasAcknowledged(one)) expect('units for an acknowledged command', units.length, 1);
         const landed = Number(units[0]?.state === 'landed');
         expect('landings', repo.pushes().filter(({ ref }) => ref === `refs/heads/${pr.branch}`).length - 1, landed);
-        expect('attestations', repo.pushes().filter(({ ref }) => ref === `refs/countersign/attestations/${pr.head()}`).length, landed);
+        expect(
+          'attestations',
+          repo.pushes().filter(({ ref }) => ref === `refs/countersign/attestations/${pr.head()}`).length,
+          landed,
+        );
         expect('comments by the App', pr.replies().length, units.length);
         expect('check runs on the base', pr.checks(one.base).length, units.length);
-        expect('checks left waiting', pr.checks(one.base).filter(({ conclusion }) => conclusion !== 'success' && conclusion !== 'neutral').length, 0);
+        expect(
+          'checks left waiting',
+          pr.checks(one.base).filter(({ conclusion }) => conclusion !== 'success' && conclusion !== 'neutral').length,
+          0,
+        );
       }
       return { counts, faults };
     },
@@ -95,8 +109,12 @@ export async function gatherCrowd({ repositories, agentSeconds }) {
 
 /** Whether the store has nothing open and nothing due within the hour. */
 export async function isAtRest({ db }) {
-  const soon = db.selectFrom('units').select('id').where((unit) =>
-    unit.or([unit('state', 'not in', ['landed', 'failed']), unit('wake_at', '<', Date.now() + 3600_000)]));
+  const soon = db
+    .selectFrom('units')
+    .select('id')
+    .where((unit) =>
+      unit.or([unit('state', 'not in', ['landed', 'failed']), unit('wake_at', '<', Date.now() + 3600_000)]),
+    );
   const waiting = db.selectFrom('deliveries').select('id').where('due_at', 'is not', null);
   return !(await soon.executeTakeFirst()) && !(await waiting.executeTakeFirst());
 }

@@ -17,7 +17,10 @@ export async function batterFleet(units) {
   };
   let store;
   try {
-    const [webs, runners] = [[start('web'), start('web')], [start('runner'), start('runner'), start('runner')]];
+    const [webs, runners] = [
+      [start('web'), start('web')],
+      [start('runner'), start('runner'), start('runner')],
+    ];
     const urls = await Promise.all([...webs, ...runners].map(({ ready }) => ready));
     let turn = 0;
     crowd.github.webhooks.receiver = async ({ headers, body }) =>
@@ -65,7 +68,9 @@ export async function batterFleet(units) {
       // What met the crashed database got a 5xx. The sweep would ask for it within five minutes.
       const { deliveries } = crowd.github.webhooks;
       const taken = new Set(deliveries.filter(({ status }) => status === 200).map(({ guid }) => guid));
-      const failed = new Map(deliveries.filter(({ guid }) => !taken.has(guid)).map((delivery) => [delivery.guid, delivery]));
+      const failed = new Map(
+        deliveries.filter(({ guid }) => !taken.has(guid)).map((delivery) => [delivery.guid, delivery]),
+      );
       for (const delivery of failed.values()) await crowd.github.webhooks.redeliver(delivery);
       return failed.size === 0 && (await isAtRest(store).catch(() => false));
     };
