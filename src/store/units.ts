@@ -114,10 +114,12 @@ export async function replaceDamagedJournal(store: Store, row: UnitRow, detail: 
   });
 }
 
-type Which = { id: string } | { repoId: number; pr?: number } | { candidate: string } | { installation: number };
+type Which =
+  'all' | { id: string } | { repoId: number; pr?: number } | { candidate: string } | { installation: number };
 
 function select(db: Database, which: Which) {
   const units = db.selectFrom('units');
+  if (which === 'all') return units;
   if ('id' in which) return units.where('id', '=', which.id);
   if ('candidate' in which) return units.where('candidate', '=', which.candidate);
   if ('installation' in which) return units.where('installation', '=', which.installation);
@@ -138,7 +140,7 @@ async function wakeWithin(store: Store, db: Database, enqueue: (job: Job) => voi
   const woken = await db
     .updateTable('units')
     .set((column) => ({ wake_at: store.now(), wakes: column('wakes', '+', 1) }))
-    .where('id', 'in', 'id' in which ? chosen : chosen.where('state', 'in', openStates))
+    .where('id', 'in', which !== 'all' && 'id' in which ? chosen : chosen.where('state', 'in', openStates))
     .returning(['id', 'installation as lane'])
     .execute();
   for (const unit of woken) enqueue({ kind: 'step', ...unit });

@@ -5,14 +5,17 @@ import { isFinal } from '../core/unit/state.ts';
 import { type EffectHost, type EffectResult, runEffect } from '../effects/run-effect.ts';
 import type { Journal } from '../store/journal.ts';
 import type { OpenUnit } from './open-unit.ts';
+import { isRefusedByGitHub } from './setback.ts';
+import type { Workflow } from './workflow.ts';
 
 /** How one kind of the App's actions is done, and how its receipt is read back. */
 export type Effect = Pick<EffectHost, 'perform' | 'observe' | 'approved'>;
 
 /** Where the App's actions are admitted and recorded: a unit's journal, or a delivery's. */
-export type Books = Pick<EffectHost, 'situation' | 'record'>;
+export type Books = Pick<EffectHost, 'situation' | 'record'> & Pick<Workflow, 'log'>;
 
 export const unitBooks = ({ workflow, journal }: OpenUnit): Books => ({
+  log: workflow.log,
   situation() {
     const { id, revision, head, ledger, state } = journal.state;
     const environment = { instance: id, generation: 0, version: revision, fingerprint: head };
@@ -23,7 +26,8 @@ export const unitBooks = ({ workflow, journal }: OpenUnit): Books => ({
 
 const nowhere: Environment = { instance: 'delivery', generation: 0, version: 0, fingerprint: 'none' };
 
-export const deliveryBooks = (journal: Journal<LedgerEvent, Ledger>, now: () => number): Books => ({
+export const deliveryBooks = (journal: Journal<LedgerEvent, Ledger>, { store: { now }, log }: Workflow): Books => ({
+  log,
   situation: () => ({
     actor: { type: 'app' },
     ledger: journal.state,
@@ -34,14 +38,28 @@ export const deliveryBooks = (journal: Journal<LedgerEvent, Ledger>, now: () => 
   record: (event) => journal.append(event),
 });
 
-/** The only way that the App writes to GitHub. */
-export function act(books: Books, planned: Planned, effect: Effect): Promise<EffectResult> {
+/** The only way that the App writes to GitHub. A write that GitHub refuses for good fails, and holds nothing up. */
+export async function act(books: Books, planned: Planned, effect: Effect): Promise<EffectResult> {
   const { ledger, environment } = books.situation();
-  const id = `app-${ledger.ids.size + 1}`;
-  return runEffect(
-    { ...planned, id, risk: riskOf(planned.kind), version: environment.version },
-    { ...books, ...effect },
-  );
+  const proposal = {
+    ...planned,
+    id: `app-${ledger.ids.size + 1}`,
+    risk: riskOf(planned.kind),
+    version: environment.version,
+  };
+  const result = await runEffect(proposal, hostOf(books, effect));
+  if (result.result === 'failed') books.log.warn({ key: planned.key, reason: result.reason }, 'GitHub refused a write');
+  return result;
 }
+
+export const hostOf = (books: Books, effect: Effect): EffectHost => ({
+  ...books,
+  ...effect,
+  perform: (action) =>
+    effect.perform(action).catch((error) => {
+      if (!isRefusedByGitHub(error)) throw error;
+      return { code: 'other', reason: error.message };
+    }),
+});
 
 export type ArgsOf<Kind extends Action['kind']> = Extract<Action, { kind: Kind }>['args'];

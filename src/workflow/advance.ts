@@ -5,7 +5,7 @@ import { type Move, nextMove, type Planned } from '../core/unit/next.ts';
 import { isFinal } from '../core/unit/state.ts';
 import { subjectsToSign } from '../core/unit/statements.ts';
 import { confirmReceipt, type EffectResult, settleIntent } from '../effects/run-effect.ts';
-import { act, type Effect, unitBooks } from './act.ts';
+import { act, type Effect, hostOf, unitBooks } from './act.ts';
 import { land } from './land.ts';
 import { basisOf, type Look, lookAt } from './look.ts';
 import { type OpenUnit, packetOf } from './open-unit.ts';
@@ -66,7 +66,7 @@ async function survey(open: OpenUnit): Promise<Look> {
     if (action.kind !== 'set-ref' || ledger.retired.has(action.key ?? '')) continue;
     const { ref, to } = action.args;
     if ((ref !== candidate?.transportRef && ref !== candidate?.branch) || refs.get(ref) !== to) continue;
-    const { result } = await confirmReceipt(action, { ...unitBooks(open), ...setRef(open, action.args) });
+    const { result } = await confirmReceipt(action, hostOf(unitBooks(open), setRef(open, action.args)));
     if (result === 'conflict') break;
   }
   return look;
@@ -115,7 +115,7 @@ async function make(open: OpenUnit, look: Look, move: Exclude<Move, { move: 'wai
     case 'settle': {
       const { pending } = journal.state.ledger;
       if (!pending) return;
-      return dropIfUnapproved(await settleIntent(pending, { ...books, ...effectOf(open, look, pending.action) }));
+      return dropIfUnapproved(await settleIntent(pending, hostOf(books, effectOf(open, look, pending.action))));
     }
     case 'act': {
       const { action } = move;

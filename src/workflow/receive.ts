@@ -91,7 +91,7 @@ async function handleOrPostpone(workflow: Workflow, row: DeliveryRow): Promise<b
 async function handle(workflow: Workflow, row: DeliveryRow, faultId?: string): Promise<void> {
   const { store } = workflow;
   const event = Delivered.parse(parseStrictJson(row.event));
-  const books = async () => deliveryBooks(await openDeliveryJournal(store, row.id), store.now);
+  const books = async () => deliveryBooks(await openDeliveryJournal(store, row.id), workflow);
   switch (event.type) {
     case 'remark-created':
       return handleRemark(workflow, event, await books(), faultId);

@@ -46,14 +46,9 @@ export function postReport(open: OpenUnit, look: Look): Effect {
       return found ? { found: 'receipt', receipt: { id: found } } : { found: 'nothing' };
     },
     async perform() {
-      try {
-        if (manifest?.review) await postReview();
-        else await repository.saveComment(place, `${renderAnswer(await currentView(open, look))}\n\n${marker}`);
-        return undefined;
-      } catch (error) {
-        if (!isRefusedByGitHub(error)) throw error;
-        return { code: 'other', reason: error.message };
-      }
+      if (manifest?.review) await postReview();
+      else await repository.saveComment(place, `${renderAnswer(await currentView(open, look))}\n\n${marker}`);
+      return undefined;
     },
   };
 }

@@ -7,7 +7,7 @@ import { listRepositories } from '../github/repositories.ts';
 import { deliveryInbox, hasDelivery, removeDeliveriesBefore } from '../store/deliveries.ts';
 import { acquire, removeDeadLeases } from '../store/leases.ts';
 import { readMeta, writeMeta } from '../store/meta.ts';
-import { findUnit } from '../store/units.ts';
+import { findUnit, wake } from '../store/units.ts';
 import type { Orphan } from './receive.ts';
 import type { Workflow } from './workflow.ts';
 
@@ -16,13 +16,15 @@ const mostRedeliveries = 8;
 
 /**
  * Does the chores that are due. Each takes a lease as long as its period and keeps it, so in a fleet one node does
- * each. Units need no chore: each has its own next step in the store, up to the one that purges it.
+ * each. A unit has its own next step in the store, up to the one that purges it.
  */
 export async function sweep(workflow: Workflow, app: App, stop: AbortSignal): Promise<void> {
   const { store, log } = workflow;
   const chores = [
     ['redeliver', 5 * minuteMs, () => askForRedelivery(workflow, app)],
     ['prune', 60 * minuteMs, () => prune(workflow)],
+    // After a restore, nothing in the store says that a unit is behind what GitHub shows.
+    ['look', 12 * 60 * minuteMs, () => wake(store, 'all')],
     ['orphans', 12 * 60 * minuteMs, () => findOrphans(workflow, app, stop)],
   ] as const;
   for (const [name, periodMs, chore] of chores) {

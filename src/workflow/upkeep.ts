@@ -28,7 +28,7 @@ export async function attest(open: OpenUnit): Promise<void> {
   );
   const ref = attestationRef(statement.candidate);
   let from: string | null = null;
-  const result = await act(unitBooks(open), action, {
+  await act(unitBooks(open), action, {
     async observe() {
       from = await repository.refAt(ref);
       // Anything else there is not this landing's attestation, and must not keep it out.
@@ -36,7 +36,6 @@ export async function attest(open: OpenUnit): Promise<void> {
     },
     perform: async () => failureOf(await repository.push({ ref, from, to: commit })),
   });
-  if (result.result === 'failed') workflow.log.error({ reason: result.reason }, 'GitHub refused the attestation');
 }
 
 export const purgeAt = ({ settings }: Workflow, unit: Unit): number =>

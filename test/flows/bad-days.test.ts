@@ -37,6 +37,14 @@ test.each(['primary', 'secondary'])('a %s rate limit is waited out with no reque
   expect((await units()).map(({ state }) => state)).toEqual(['awaiting-approval', 'awaiting-approval']);
 });
 
+test('a conversation that takes no comments does not stop a unit', async () => {
+  const { github, pr, ask, approve, state } = await scene();
+  github.intercept(({ operation }) => (/^POST .*comments/.test(operation) ? 403 : undefined));
+  const unit = await ask();
+  await approve();
+  expect([await state(unit), pr.replies()]).toEqual(['landed', []]);
+});
+
 test('tokens that expire in mid-run are replaced, for the API and for git', async () => {
   const { github, ask, approve, state } = await scene();
   const unit = await ask();

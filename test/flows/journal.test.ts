@@ -137,6 +137,7 @@ test('restoring an older backup strands nothing and revives nothing', async () =
   );
   await settled();
 
+  expect(await state(rejected)).toBe('failed');
   expect(await say('reviewer', signed)).toContain('is failed');
   expect([pr.head(), check(rejected).summary]).toEqual([base, expect.stringContaining('restoring a backup')]);
   await pass(1800_000);
