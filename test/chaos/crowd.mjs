@@ -9,6 +9,7 @@ import { keepToLoopback } from '../../dist/demo/loopback.js';
 import { removeTree } from '../../dist/process/files.js';
 import { generateAttestationKey } from '../../dist/signing/app-key.js';
 import { openStore } from '../../dist/store/store.js';
+import { openUnitJournal } from '../../dist/store/units.js';
 import { quickSigner } from '../simulation/signer.mjs';
 
 const policy = (agentSeconds) => `version: 1
@@ -73,10 +74,14 @@ export async function gatherCrowd({ repositories, agentSeconds }) {
 
     /** Counts what became of every command, and lists what should not have happened. */
     async audit(store) {
-      const rows = await store.db.selectFrom('units').select(['id', 'state', 'repo_id', 'pr']).execute();
+      const rows = await store.db.selectFrom('units').selectAll().execute();
       const counts = { commands: asked.length, acknowledged: asked.filter(wasAcknowledged).length, units: rows.length };
       for (const { state } of rows) counts[state] = (counts[state] ?? 0) + 1;
       const faults = [];
+      for (const row of rows.filter(({ state }) => state === 'failed')) {
+        const { cause } = (await openUnitJournal(store, row)).state.ending;
+        if (cause !== 'runner-lost') faults.push(`${row.id} failed: ${cause}`);
+      }
       for (const one of asked) {
         const { repo, pr, unit } = one;
         const expect = (what, count, wanted) => count === wanted || faults.push(`${unit}: ${count} ${what}`);

@@ -13,6 +13,7 @@ import { findUnit, openUnitJournal } from '../../src/store/units.ts';
 import { countersign } from './cli.ts';
 import { testGitHub } from './github.ts';
 import { sshKey } from './keys.ts';
+import { startNode } from './nodes.mjs';
 import { newDatabase } from './postgres.mjs';
 import { scratch } from './scratch.ts';
 
@@ -92,7 +93,9 @@ export async function scene({ policy = {}, files = {}, env = {}, pull = {}, repo
   }
   const errors = () => logs.filter(({ level }) => level >= 50);
   const allowed = [];
+  const nodes = [];
   onTestFinished(async () => {
+    await Promise.all(nodes.map((node) => node.stop('SIGKILL')));
     await stopApp();
     expect(
       errors().filter(({ msg }) => !allowed.includes(msg)),
@@ -163,6 +166,15 @@ export async function scene({ policy = {}, files = {}, env = {}, pull = {}, repo
     ...{ dir, github, repo, pr, keys, settings, logs, clock, startApp, stopApp, watchStore },
     ...{ settled, after, say, unread, check, statement, approval },
     app: () => app,
+    /** Starts the App as a process of its own, which can be killed. */
+    async serve(changes = {}, role = undefined) {
+      const node = startNode({ ...settings, ...changes }, role);
+      nodes.push(node);
+      const url = await node.ready;
+      if (role !== 'runner') github.webhooks.receiver = `${url}/api/github/webhooks`;
+      await watchStore();
+      return node;
+    },
     store: () => store,
     allowError: (...messages) => allowed.push(...messages),
     /** Comments, expects no refusal, and returns the new unit's id once it has come to rest. */

@@ -1,0 +1,19 @@
+import { expect, test } from 'vitest';
+import { countersign } from '../support/cli.ts';
+
+test('the demo plays the whole way through, says which agent it uses, and touches no real installation', async () => {
+  const { exitCode, stdout } = await countersign(['demo'], {
+    env: { DATABASE_URL: 'postgres://127.0.0.1:1/production' },
+  });
+  expect(exitCode).toBe(0);
+  expect(stdout).toMatch(
+    /agent is `command`[\s\S]*Ready to sign[\s\S]*does not count[\s\S]*Landed[\s\S]*1 passed, 0 failed/,
+  );
+});
+
+test('the demo with Claude Code asks for a key first', async () => {
+  expect(await countersign(['demo', '--agent', 'claude'])).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining('ANTHROPIC_API_KEY'),
+  });
+});

@@ -1,0 +1,89 @@
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { expect, test } from 'vitest';
+import { markedSleep } from '../support/sandbox.ts';
+import { eventually, fix, scene } from '../support/scene.ts';
+
+test.each([
+  [{ WEBHOOK_SECRET: '' }, [], 'WEBHOOK_SECRET is not set'],
+  [{ WEBHOOK_SECRET: 'development' }, [], 'guessable'],
+  [{ PRIVATE_KEY: 'not a key' }, [], 'PRIVATE_KEY does not give a private key'],
+  [{ COUNTERSIGN_JOURNAL_KEY: 'short' }, [], 'at least 32'],
+  [{}, ['--role', 'web'], 'needs DATABASE_URL'],
+])('serve refuses to start with %j %j', async (env, args, says) => {
+  const { cli } = await scene({ start: false });
+  expect(await cli(['serve', ...args], { env })).toMatchObject({ exitCode: 2, stderr: expect.stringContaining(says) });
+});
+
+test('the first start makes private keys outside the database, and a second process is refused', async () => {
+  const { settings, serve, cli } = await scene({ start: false });
+  const generated = { COUNTERSIGN_JOURNAL_KEY: '', COUNTERSIGN_ATTESTATION_KEY: '' };
+  await serve(generated);
+  for (const file of ['keys/journal.key', 'keys/attestation.pem', 'countersign.db']) {
+    expect(statSync(join(settings.COUNTERSIGN_DATA_DIR, file)).mode & 0o777).toBe(0o600);
+  }
+  expect(await cli(['serve'], { env: generated })).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining('Another Countersign process'),
+  });
+});
+
+test('a killed App leaves no sandbox running, and the next removes its clones and tries again, three times in all', async () => {
+  const sleeper = markedSleep();
+  const { pr, settings, serve, check, units, unit } = await scene({
+    policy: { profiles: { fix: { ...fix, run: sleeper.command } } },
+    start: false,
+  });
+  const folders = () => readdirSync(join(settings.COUNTERSIGN_DATA_DIR, 'attempts'));
+  let node = await serve();
+  await pr.comment('author', '/agent fix it');
+  for (let attempt = 1; attempt <= 3; attempt++) {
+    await eventually(() => expect(sleeper.running()).toHaveLength(1));
+    const left = folders();
+    await node.stop('SIGKILL');
+    await eventually(() => expect(sleeper.running()).toEqual([]));
+    node = await serve();
+    await eventually(() => expect(folders().filter((folder) => left.includes(folder))).toEqual([]));
+  }
+  await eventually(() => expect(check().conclusion).toBe('neutral'));
+  expect(await unit((await units())[0].id)).toMatchObject({ attempts: 3, ending: { cause: 'runner-lost' } });
+});
+
+test('SIGTERM lets a short attempt finish and hands a long one back, and neither is lost or repeated', async () => {
+  const [short, long] = [markedSleep(), markedSleep()];
+  const profiles = { fix: { ...fix, run: `${short.command}; ${fix.run}` }, long: { ...fix, run: long.command } };
+  const { pr, serve, units, unit } = await scene({
+    policy: { profiles },
+    env: { COUNTERSIGN_DRAIN: '8s' },
+    start: false,
+  });
+  const node = await serve();
+  for (const text of ['/agent fix it', '/agent long']) await pr.comment('author', text);
+  await eventually(() => expect([...short.running(), ...long.running()]).toHaveLength(2));
+  const stopped = node.stop('SIGTERM');
+  await eventually(() => expect(node.logs.at(-1).msg).toContain('draining'));
+  process.kill(Number(short.running()[0]));
+  expect([await stopped, long.running()]).toEqual([0, []]);
+
+  const [finished, handedBack] = await units();
+  expect(await unit(handedBack.id)).toMatchObject({ state: 'queued', losses: 0 });
+  await serve();
+  await eventually(async () =>
+    expect(await unit(finished.id)).toMatchObject({ state: 'awaiting-approval', attempts: 1 }),
+  );
+  await eventually(() => expect(long.running()).toHaveLength(1));
+});
+
+test('a store that cannot be written answers 503, and takes the delivery once it can', async () => {
+  const { github, pr, serve, units } = await scene({ start: false });
+  const node = await serve();
+  const limitFiles = (bytes) => execa('prlimit', [`--pid=${node.child.pid}`, `--fsize=${bytes}:`]);
+  await limitFiles(0);
+  await pr.comment('author', '/agent fix it');
+  const refused = github.webhooks.deliveries.at(-1);
+  expect([refused.status, await units()]).toEqual([503, []]);
+  await limitFiles('unlimited');
+  await github.webhooks.redeliver(refused);
+  await eventually(async () => expect(await units()).toMatchObject([{ state: 'awaiting-approval' }]));
+});

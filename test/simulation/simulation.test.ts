@@ -1,0 +1,44 @@
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { expect, test } from 'vitest';
+import { scratch } from '../support/scratch.ts';
+
+const root = new URL('../..', import.meta.url).pathname;
+const simulate = (from, ...args) => execa(join(from, 'scripts/simulate'), args.map(String), { reject: false });
+
+test('through crashes, lost replies and moving heads, nothing lands unsigned, happens twice or is left stuck', async () => {
+  const { exitCode, stdout } = await simulate(root, 1, 200);
+  expect(exitCode, stdout).toBe(0);
+  for (const covered of ['crashes', 'lostReplies', 'landings', 'fenced'])
+    expect(stdout).toMatch(new RegExp(`${covered}: [1-9]\\d`));
+}, 600_000);
+
+test.each([
+  ['does not look before it acts', 'effects/run-effect.js', "before.found === 'receipt'", 'false', /done twice/],
+  [
+    'never notices a withdrawn approval',
+    'workflow/look.js',
+    "typeof verdict !== 'string'",
+    'true',
+    /landed unapproved/,
+  ],
+])(
+  'the simulation fails, with a seed, if the App %s',
+  async (_what, file, line, broken, shown) => {
+    const copy = scratch();
+    for (const path of ['dist', 'scripts', 'test/simulation', 'package.json'])
+      cpSync(join(root, path), join(copy, path), { recursive: true });
+    symlinkSync(join(root, 'node_modules'), join(copy, 'node_modules'));
+    const source = readFileSync(join(copy, 'dist', file), 'utf8');
+    expect(source).toContain(line);
+    writeFileSync(join(copy, 'dist', file), source.replaceAll(line, broken));
+
+    const running = simulate(copy, 1, 400);
+    running.stdout.on('data', () => running.kill());
+    const { stdout } = await running;
+    expect(stdout).toMatch(/^Seed \d+ failed/);
+    expect(stdout).toMatch(shown);
+  },
+  600_000,
+);
