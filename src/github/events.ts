@@ -57,6 +57,10 @@ const Remark = z.object({
   in_reply_to_id: Id.nullish(),
 });
 const Check = z.object({ id: Id, head_sha: z.string(), app: z.object({ id: Id.nullable() }).nullable() });
+const CheckRun = Check.extend({ name: z.string() });
+const Button = z.object({ identifier: z.string() }).optional();
+const Pull = z.object({ number: Id, head: z.object({ sha: z.string() }) });
+const Sha = z.string();
 const Envelope = z.looseObject({
   action: z.string().optional(),
   installation: z.object({ id: Id }).optional(),
@@ -79,11 +83,10 @@ function remarkFacts(kind: RemarkKind, payload: Envelope): Facts | null {
 }
 
 function checkRunFacts(payload: Envelope, appId: number): Facts | null {
-  const { id, name, head_sha: sha, app } = Check.extend({ name: z.string() }).parse(payload.check_run);
+  const { id, name, head_sha: sha, app } = CheckRun.parse(payload.check_run);
   if (app?.id !== appId) return payload.action === 'completed' ? { type: 'ci-finished', sha } : null;
   if (payload.action !== 'rerequested' && payload.action !== 'requested_action') return null;
-  const identifier =
-    z.object({ identifier: z.string() }).optional().parse(payload.requested_action)?.identifier ?? null;
+  const identifier = Button.parse(payload.requested_action)?.identifier ?? null;
   const sender = accountOf(User.parse(payload.sender));
   return { type: 'check-pressed', checkRunId: id, name, appId, sha, identifier, sender };
 }
@@ -99,9 +102,7 @@ function factsOf(name: string, payload: Envelope, appId: number): Facts | null {
       return remarkFacts('inline', payload);
     case 'pull_request': {
       if (action !== 'synchronize' && action !== 'closed' && action !== 'reopened') return null;
-      const { number, head } = z
-        .object({ number: Id, head: z.object({ sha: z.string() }) })
-        .parse(payload.pull_request);
+      const { number, head } = Pull.parse(payload.pull_request);
       return { type: 'pull-request', change: action, number, head: head.sha };
     }
     case 'check_run':
@@ -112,7 +113,7 @@ function factsOf(name: string, payload: Envelope, appId: number): Facts | null {
       return { type: 'suite-rerequested', appId, sha, sender: accountOf(User.parse(payload.sender)) };
     }
     case 'status':
-      return payload.state === 'pending' ? null : { type: 'ci-finished', sha: z.string().parse(payload.sha) };
+      return payload.state === 'pending' ? null : { type: 'ci-finished', sha: Sha.parse(payload.sha) };
     case 'repository':
       if (action === 'deleted') return { type: 'repository', change: action };
       return action === 'renamed' || action === 'transferred' ? { type: 'repository', change: 'renamed' } : null;

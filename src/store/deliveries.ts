@@ -3,41 +3,58 @@ import { foldLedger, type Ledger, LedgerEvent } from '../core/gate/ledger.ts';
 import { type Journal, openJournal } from './journal.ts';
 import type { Tables } from './schema.ts';
 import { type Store, transact } from './store.ts';
+import { type Audience, withOpenUnits } from './units.ts';
 
 export type DeliveryRow = Tables['deliveries'];
 
 /** Deliveries of one topic are handled one at a time, in the order they came. */
-export type Incoming = Pick<DeliveryRow, 'id' | 'topic' | 'installation' | 'event'>;
+export type Incoming = Pick<DeliveryRow, 'id' | 'topic' | 'installation' | 'event'> & {
+  /** Set if all that it does is wake these units. */
+  wakes?: Audience;
+};
 
 /**
  * Returns a function that resolves once its delivery is durable. Deliveries that arrive together share one commit,
  * and so one sync. A repeated id is ignored.
  */
 export function deliveryInbox(store: Store): (delivery: Incoming) => Promise<void> {
-  let open: { rows: DeliveryRow[]; committed: Promise<void> } | undefined;
+  type Received = Incoming & Pick<DeliveryRow, 'received_at'>;
+  let open: { batch: Received[]; committed: Promise<void> } | undefined;
   let lastAt = 0;
-  const commit = (rows: DeliveryRow[]) =>
+  const commit = (batch: Received[]) =>
     transact(store, async (db, enqueue) => {
+      // Most hints concern no open unit, and are done on arrival. A unit that opens later looks at GitHub by itself.
+      const isHeard = await withOpenUnits(
+        db,
+        batch.flatMap(({ wakes }) => wakes ?? []),
+      );
+      const rows = batch.map(({ wakes, ...row }) => ({
+        ...row,
+        due_at: !wakes || isHeard(wakes) ? store.now() : null,
+        failures: 0,
+      }));
       await db
         .insertInto('deliveries')
         .values(rows)
         .onConflict((conflict) => conflict.doNothing())
         .execute();
-      for (const { topic, installation } of rows) enqueue({ kind: 'deliveries', id: topic, lane: installation });
+      for (const { topic, installation, due_at } of rows) {
+        if (due_at !== null) enqueue({ kind: 'deliveries', id: topic, lane: installation });
+      }
     });
 
   return (delivery) => {
-    if (!open || open.rows.length >= 500) {
-      const rows: DeliveryRow[] = [];
+    if (!open || open.batch.length >= 500) {
+      const batch: Received[] = [];
       const committed = new Promise(setImmediate).then(() => {
-        if (open?.rows === rows) open = undefined;
-        return commit(rows);
+        if (open?.batch === batch) open = undefined;
+        return commit(batch);
       });
-      open = { rows, committed };
+      open = { batch, committed };
     }
     // Strictly rising, so that two deliveries in one millisecond keep their order.
     lastAt = Math.max(lastAt + 1, store.now());
-    open.rows.push({ ...delivery, received_at: lastAt, due_at: store.now(), failures: 0 });
+    open.batch.push({ ...delivery, received_at: lastAt });
     return open.committed;
   };
 }

@@ -146,6 +146,25 @@ async function wakeWithin(store: Store, db: Database, enqueue: (job: Job) => voi
   for (const unit of woken) enqueue({ kind: 'step', ...unit });
 }
 
+/** The units that a webhook may be news to. */
+export type Audience = { repoId: number; pr: number } | { candidate: string };
+
+/** Returns a test of whether one of `audiences` has an open unit in it. Many cost no more queries than one. */
+export async function withOpenUnits(db: Database, audiences: readonly Audience[]) {
+  const open = db.selectFrom('units').select(['repo_id', 'pr', 'candidate']).where('state', 'in', openStates);
+  const pulls = audiences.filter((one) => 'pr' in one);
+  const [repoIds, numbers] = [pulls.map(({ repoId }) => repoId), pulls.map(({ pr }) => pr)];
+  const commits = audiences.flatMap((one) => ('candidate' in one ? one.candidate : []));
+  const found = [
+    ...(pulls.length > 0 ? await open.where('repo_id', 'in', repoIds).where('pr', 'in', numbers).execute() : []),
+    ...(commits.length > 0 ? await open.where('candidate', 'in', commits).execute() : []),
+  ];
+  return (one: Audience): boolean =>
+    found.some((unit) =>
+      'pr' in one ? unit.repo_id === one.repoId && unit.pr === one.pr : unit.candidate === one.candidate,
+    );
+}
+
 /** Asks for a step of one unit, or of every open unit that fits. */
 export const wake = (store: Store, which: Which): Promise<void> =>
   transact(store, (db, enqueue) => wakeWithin(store, db, enqueue, which));

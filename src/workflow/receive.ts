@@ -17,7 +17,7 @@ import {
   postponeDelivery,
 } from '../store/deliveries.ts';
 import { withLease } from '../store/leases.ts';
-import { findUnit, rehome, unitsOf, wake } from '../store/units.ts';
+import { type Audience, findUnit, rehome, unitsOf, wake } from '../store/units.ts';
 import { type Books, deliveryBooks } from './act.ts';
 import { obey } from './obey.ts';
 import { loadJournal } from './open-unit.ts';
@@ -46,8 +46,13 @@ export function incoming(id: string, event: GitHubEvent | null): Incoming | unde
   if (!event || (event.type === 'remark-created' && !findCommand(event.body))) return undefined;
   const scope = 'repository' in event ? event.repository.id : `installation-${event.installationId}`;
   const topic = `${scope}/${'number' in event ? event.number : ''}`;
-  return { id, topic, installation: event.installationId, event: JSON.stringify(event) };
+  const isHint = event.type === 'remark-changed' || event.type === 'pull-request' || event.type === 'ci-finished';
+  const wakes = isHint ? audienceOf(event) : undefined;
+  return { id, topic, installation: event.installationId, event: JSON.stringify(event), wakes };
 }
+
+const audienceOf = (event: Of<'remark-changed' | 'pull-request' | 'ci-finished'>): Audience =>
+  event.type === 'ci-finished' ? { candidate: event.sha } : { repoId: event.repository.id, pr: event.number };
 
 /** Handles a topic's deliveries in order. One that fails steps aside, and holds up no other. */
 export async function handleDeliveries(workflow: Workflow, topic: string): Promise<void> {
@@ -100,9 +105,8 @@ async function handle(workflow: Workflow, row: DeliveryRow, faultId?: string): P
       return handlePress(workflow, row, event, await books(), faultId);
     case 'remark-changed':
     case 'pull-request':
-      return wake(store, { repoId: event.repository.id, pr: event.number });
     case 'ci-finished':
-      return wake(store, { candidate: event.sha });
+      return wake(store, audienceOf(event));
     case 'repository':
       if (event.change === 'deleted') return endUnreachable(workflow, { repoId: event.repository.id });
       return rehome(store, event.repository.id, { repo: event.repository.name, installation: event.installationId });
