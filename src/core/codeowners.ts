@@ -10,15 +10,26 @@ const isOwner = (word: string): boolean => /^(@[\w-]+(\/[\w.-]+)?|[^@\s]+@[^@\s]
  * As on GitHub, a line with a mistake is skipped, and so is one with gitignore's `!` or `[a-z]`.
  */
 export function parseCodeowners(text: string): (path: string) => string[] {
-  const rules = text.split(/\r\n?|\n/).flatMap((line) => {
+  const rules = rulesIn(text);
+  return (path) => rules.findLast(({ matches }) => matches(path))?.owners ?? [];
+}
+
+/** Everyone who owns anything, or undefined if some path may have no owner. */
+export function everyOwner(text: string): string[] | undefined {
+  const rules = rulesIn(text);
+  const catchAll = rules.findLastIndex(({ pattern }) => /^(\*|\/?\*\*)$/.test(pattern));
+  const inForce = catchAll < 0 ? [] : rules.slice(catchAll).map(({ owners }) => owners);
+  return inForce.length > 0 && inForce.every(({ length }) => length > 0) ? [...new Set(inForce.flat())] : undefined;
+}
+
+const rulesIn = (text: string) =>
+  text.split(/\r\n?|\n/).flatMap((line) => {
     const words = line.match(/(?:\\.|[^\s\\])+/g) ?? [];
     const comment = words.findIndex((word) => word.startsWith('#'));
     const [pattern, ...owners] = comment < 0 ? words : words.slice(0, comment);
     if (!pattern || pattern.length > 4096 || /^!|(?<!\\)\[|\*{3}/.test(pattern) || !owners.every(isOwner)) return [];
-    return [{ matches: matcher(pattern), owners: owners.map((owner) => owner.toLowerCase()) }];
+    return [{ pattern, matches: matcher(pattern), owners: owners.map((owner) => owner.toLowerCase()) }];
   });
-  return (path) => rules.findLast(({ matches }) => matches(path))?.owners ?? [];
-}
 
 function matcher(pattern: string): (path: string) => boolean {
   const body = pattern

@@ -51,9 +51,9 @@ export function findDeadlock(
   approval: Approval,
   writers: readonly Standing[],
   requesters: readonly string[],
+  ownerLists: OwnerLists,
 ): Deadlock | undefined {
-  // Which paths will change, and so who owns them, is not known yet.
-  const admitted = writers.filter((writer) => isAdmitted(approval.reviewers, writer, []));
+  const admitted = writers.filter((writer) => isAdmitted(approval.reviewers, writer, ownerLists));
   const keyed = admitted.filter(
     ({ login }) => approval.signature === 'optional' || pinnedKeys(approval, login)?.length !== 0,
   );

@@ -12,7 +12,7 @@ export type Story = { title: string; lead: string; next: string };
 
 export type Shortfall = Exclude<Outcome, 'verified' | 'reported'>;
 
-export const outcomeTitles: Record<Outcome, string> = {
+const outcomeTitles: Record<Outcome, string> = {
   verified: 'The checks passed',
   reported: 'The report is ready',
   'no-change': 'The agent changed nothing',
@@ -26,6 +26,12 @@ export const outcomeTitles: Record<Outcome, string> = {
   'timed-out': 'Time ran out',
   cancelled: 'The attempt was stopped',
 };
+
+/** A governed agent can stop short of verification without any check having failed. */
+export const outcomeTitle = ({ outcome, checks }: Pick<Manifest, 'outcome' | 'checks'>): string =>
+  outcome === 'verify-failed' && checks.every(({ passed }) => passed)
+    ? 'The change was not verified'
+    : outcomeTitles[outcome];
 
 const retry = (view: UnitView): string => `comment ${command(view, 'retry')}`;
 
@@ -44,7 +50,10 @@ function remedyFor(view: UnitView, outcome: Shortfall): string {
       ? `The work is kept. To have the agent leave those files alone, ${revise}. To allow them, widen ${setting('paths')} on the default branch and comment ${refresh}.`
       : `Widen ${setting('paths')} on the default branch, then ${retry(view)}.`,
     'unsafe-change': 'Make that part of the change by hand, or ask again and tell the agent to avoid it.',
-    'agent-failed': `If the cause has passed, such as a provider's outage, ${retry(view)}.`,
+    'agent-failed':
+      profile.agent === 'command'
+        ? `Correct ${setting('run')}, or what it needs from \`setup\`, then ${retry(view)}.`
+        : `If the cause has passed, such as a provider's outage, ${retry(view)}.`,
     'evidence-invalid': `To try again, ${retry(view)}. If it happens again, ask the operator to run \`countersign doctor\`.`,
     'setup-failed': kept
       ? `The work is kept. To have the agent mend it, ${revise}. If \`setup\` in the policy is at fault, correct it and comment ${refresh}.`
@@ -53,7 +62,8 @@ function remedyFor(view: UnitView, outcome: Shortfall): string {
     'timed-out': `Ask for a smaller step, or raise ${setting('budget.minutes')} (now ${profile.budget.minutes}) on the default branch and ${retry(view)}.`,
     cancelled: `To start over, ${retry(view)}.`,
   };
-  return remedies[outcome];
+  if (!kept || ['verify-failed', 'out-of-scope', 'setup-failed'].includes(outcome)) return remedies[outcome];
+  return `The work so far is kept. To have the agent go on from it, ${revise}. To have it checked and offered as it is, comment ${refresh}.`;
 }
 
 /** An attempt that gave nothing to sign. */
@@ -61,7 +71,7 @@ export function shortfallStory(view: UnitView, manifest: Manifest, outcome: Shor
   const { failure, checks, lastMessage } = manifest;
   const failed = checks.filter(({ passed }) => !passed);
   const inherited = failed.filter(({ failsOnBase }) => failsOnBase).map(({ name }) => code(name));
-  const title = outcomeTitles[outcome];
+  const title = outcomeTitle({ outcome, checks });
   const lead =
     outcome === 'no-change'
       ? paragraphs(

@@ -59,10 +59,12 @@ function explain(refused: ApprovalRefusal, unit: Unit, by: string): [string, boo
       return ['Your approval already counts. The check shows who else is needed.'];
     case 'not-reviewer': {
       const named = refused.reviewers.flatMap((entry) => (entry === 'codeowners' ? refused.ownerLists.flat() : entry));
-      return [`You are not among this change's reviewers. Ask ${anyOf([...new Set(named)])}.`];
+      return [
+        `You are not among this change's reviewers. Ask ${anyOf([...new Set(named)])}. If none of them can approve it, change \`approval.reviewers\` or \`approval.self\` in the policy.`,
+      ];
     }
     case 'unsigned':
-      return ['It needs a signature. Run this, and post what it prints below the command in a new comment:', true];
+      return ['It needs a signature. Run this:', true];
     case 'nothing-named':
       return [
         `It names no commit. Comment \`/agent approve ${unit.id} ${unit.candidate?.commit.slice(0, 12)}\` once you have read that commit, or add a signature.`,
@@ -104,8 +106,10 @@ function explain(refused: ApprovalRefusal, unit: Unit, by: string): [string, boo
 
 export function approvalRefused(refused: ApprovalRefusal, unit: Unit, statement: Statement, by: string): string {
   const [reason, signAgain] = explain(refused, unit, by);
+  const command = statement.action === 'resolve' ? `resolve ${unit.id} ${statement.decision}` : `approve ${unit.id}`;
   return paragraphs(
     `That does not count for \`${unit.id}\`. ${reason}`,
     signAgain && fence(signingCommand(statement), 'sh'),
+    signAgain && `Then post what it prints in a new comment, below \`/agent ${command}\`.`,
   );
 }

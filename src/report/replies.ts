@@ -41,7 +41,8 @@ function whatFits(verb: string, { id, state, ending }: Unit): string {
 }
 
 const deadlocks: Record<Deadlock['setting'], (approval: Approval) => string> = {
-  self: () => 'A requester may not approve their own unit. Set `approval.self: true`, or name another reviewer',
+  self: () =>
+    'Whoever asks for, revises or retries a unit may not approve it. Set `approval.self: true`, or name another reviewer',
   keys: () => 'Only people with a key under `approval.keys` can sign. Add their keys',
   reviewers: ({ reviewers }) => `Nobody with write access fits ${anyOf(reviewers)}. Change \`approval.reviewers\``,
   quorum: () => 'Lower `approval.quorum`, or widen `approval.reviewers`',
@@ -99,6 +100,7 @@ export const replies = {
       someOf(files, 20, (file) => code(file)),
       `Comment \`/agent retry ${unit}\` to do the task again on the current head.`,
     ),
+  underWay: (unit: string) => `Unit \`${unit}\` is on it. Its check and its status comment will show the result.`,
   unknownUnit: (unit: string) =>
     `This pull request has no unit ${code(unit)}. \`/agent status\` lists the ones it has.`,
   noUnitFits: (verb: string) => `There is no unit to ${verb} on this pull request. \`/agent status\` lists its units.`,

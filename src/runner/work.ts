@@ -36,6 +36,8 @@ export async function work(bench: Bench): Promise<Ending> {
   const { draft, packet } = bench;
   const { profile } = bench.rules;
   const tree = await startingTree(bench);
+  // A revision that fails must not cost the work before it.
+  if (packet.previous) await keepSafeTree(bench, tree);
   const trusted = await trustedFor(bench, profile);
   const setup = await setupForBase(bench);
   const place = await openPlace(bench, { tree, agentConfigFrom: packet.policy.commit }, setup.result);

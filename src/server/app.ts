@@ -43,6 +43,9 @@ export type AppOptions = {
 
 export type RunningApp = { url: string; metricsUrl?: string; stop(): Promise<void> };
 
+const secondProcess =
+  'Stop it, or set COUNTERSIGN_DATA_DIR to another folder. To run several processes, set DATABASE_URL.';
+
 const tickMs = 1000;
 const sweepCheckMs = 60_000;
 const tidyMs = 3600_000;
@@ -64,7 +67,7 @@ export async function startApp(options: AppOptions): Promise<RunningApp> {
 async function assemble(options: AppOptions, onStop: (step: () => unknown) => void) {
   const { roles, location, journalKey, attestationKey, settings, log, now } = options;
   const report = (what: string) => (err: unknown) => log.error({ err }, what);
-  if (!location.databaseUrl) onStop((await import('../store/sqlite.ts')).lockDataDir(location.dataDir));
+  if (!location.databaseUrl) onStop((await import('../store/sqlite.ts')).lockDataDir(location.dataDir, secondProcess));
   const store = await openStore(location, { journalKey, now, onError: report('database connection failed') });
   onStop(() => store.db.destroy());
   await checkJournalKey(store);

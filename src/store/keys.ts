@@ -53,17 +53,16 @@ export async function checkAttestationKey({ db }: Store, keyId: string): Promise
   );
 }
 
-/** Makes the store expect another key, all or nothing. Returns how many events were authenticated anew; a damaged one stays damaged. */
+/** Makes the store expect another key, all or nothing. A damaged event stays damaged. */
 export function changeKeys(
   store: Store,
   next: { journalKey: Uint8Array } | { attestationKeyId: string },
-): Promise<number> {
+): Promise<void> {
   return transact(store, async (db) => {
     if ('attestationKeyId' in next) {
       await writeMeta(db, 'attestation-key', next.attestationKeyId);
-      return 0;
+      return;
     }
-    let count = 0;
     for (const { subject } of await db.selectFrom('events').select('subject').distinct().execute()) {
       for (const link of await db.selectFrom('events').selectAll().where('subject', '=', subject).execute()) {
         if (!isAuthentic(store.journalKey, link)) continue;
@@ -74,10 +73,8 @@ export function changeKeys(
           .where('subject', '=', subject)
           .where('seq', '=', link.seq)
           .execute();
-        count++;
       }
     }
     await writeMeta(db, 'journal-key', journalKeyId(next.journalKey));
-    return count;
   });
 }

@@ -1,6 +1,7 @@
-import { Logger, run, runMigrations } from 'graphile-worker';
+import { Logger, runMigrations } from 'graphile-worker';
 import { type Kysely, PostgresDialect, sql } from 'kysely';
 import pg from 'pg';
+import { keepWorking } from './fleet-worker.ts';
 import type { Job } from './jobs.ts';
 import type { Tables } from './schema.ts';
 
@@ -38,14 +39,12 @@ export function connectFleet(connectionString: string, onError: (error: unknown)
       );
     },
 
-    work: (task: 'attempt' | 'control', concurrency: number, handle: (job: Job) => Promise<void>) =>
-      run({
-        pgPool: pool,
-        logger,
-        concurrency,
-        noHandleSignals: true,
-        parsedCronItems: [],
-        taskList: { [task]: (payload) => handle(payload as Job) },
-      }),
+    work(task: 'attempt' | 'control', concurrency: number, handle: (job: Job) => Promise<void>) {
+      const taskList = { [task]: (payload: unknown) => handle(payload as Job) };
+      return keepWorking(
+        { pgPool: pool, logger, concurrency, noHandleSignals: true, parsedCronItems: [], taskList },
+        onError,
+      );
+    },
   };
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { sql } from 'kysely';
 import { type Allowance, budgetRefusal } from '../core/budget.ts';
 import type { Purse, Spend } from '../core/usage.ts';
 import { writeMeta } from './meta.ts';
@@ -12,23 +13,10 @@ const dayOf = (ms: number): string => new Date(ms).toISOString().slice(0, 10);
 /** A reservation that is older than this was abandoned, and nothing waits for it. */
 const longestRequestMs = 10 * 60_000;
 
-function total(
-  db: Database,
-  where: Partial<Spender & { day: string }>,
-  reservedBefore = Number.MAX_SAFE_INTEGER,
-): Promise<Spend> {
-  return db
-    .selectFrom('spend')
-    .select(({ fn, lit }) => [
-      fn.coalesce(fn.sum<number>('usd'), lit(0)).as('usd'),
-      fn.coalesce(fn.sum<number>('tokens'), lit(0)).as('tokens'),
-    ])
-    .where((row) => row.and(where))
-    .where((row) => row.or([row('reserved_at', 'is', null), row('reserved_at', '<', reservedBefore)]))
-    .executeTakeFirstOrThrow();
-}
+const sums = [sql<number>`coalesce(sum(usd), 0)`.as('usd'), sql<number>`coalesce(sum(tokens), 0)`.as('tokens')];
 
-export const spentBy = ({ db }: Store, unit: string): Promise<Spend> => total(db, { unit });
+export const spentBy = ({ db }: Store, unit: string): Promise<Spend> =>
+  db.selectFrom('spend').select(sums).where('unit', '=', unit).executeTakeFirstOrThrow();
 
 /** Names a budget that is used up, by default without counting requests that are still under way. */
 export async function spendRefusal(
@@ -39,20 +27,14 @@ export async function spendRefusal(
   reservedBefore = nowMs - longestRequestMs,
 ) {
   const { unit, repo_id, installation } = spender;
-  const day = dayOf(nowMs);
-  return budgetRefusal([
-    { scope: 'unit', limit: limits.unit, counted: await total(db, { unit }, reservedBefore) },
-    {
-      scope: 'repository',
-      limit: limits.repository,
-      counted: await total(db, { installation, day, repo_id }, reservedBefore),
-    },
-    {
-      scope: 'installation',
-      limit: limits.installation,
-      counted: await total(db, { installation, day }, reservedBefore),
-    },
-  ]);
+  const today = sql`installation = ${installation} and day = ${dayOf(nowMs)}`;
+  const counting = sql`${sql.join(sums)} from spend where (reserved_at is null or reserved_at < ${reservedBefore})`;
+  // Every model request waits for this, so it is one statement.
+  const { rows } = await sql<Spend & Pick<Allowance, 'scope'>>`
+    select 'unit' as scope, ${counting} and unit = ${unit}
+    union all select 'repository', ${counting} and ${today} and repo_id = ${repo_id}
+    union all select 'installation', ${counting} and ${today}`.execute(db);
+  return budgetRefusal(rows.map(({ scope, ...counted }) => ({ scope, limit: limits[scope], counted })));
 }
 
 /** Counts every model request in the store, so that a budget holds across attempts, restarts and nodes. */
@@ -73,16 +55,31 @@ export const storedPurse = (store: Store, spender: Spender, limits: SpendLimits)
         .values({ id, ...spender, day: dayOf(store.now()), ...columns(estimate), reserved_at: store.now() })
         .execute();
       return {
-        async settle(actual: Spend) {
-          await store.db
-            .updateTable('spend')
-            .set({ ...columns(actual), reserved_at: null })
-            .where('id', '=', id)
-            .execute();
-        },
+        settle: (actual: Spend) => transact(store, (db) => settle(db, id, columns(actual))),
       };
     }),
 });
+
+/** A unit's settled requests share one row a day, so the sums that each request waits for do not grow with them. */
+async function settle(db: Database, id: string, { usd, tokens }: Spend): Promise<void> {
+  const reserved = await db.deleteFrom('spend').where('id', '=', id).returningAll().executeTakeFirst();
+  if (!reserved) return;
+  await db
+    .insertInto('spend')
+    .values({
+      ...reserved,
+      id: `${reserved.unit}:${reserved.installation}:${reserved.day}`,
+      usd,
+      tokens,
+      reserved_at: null,
+    })
+    .onConflict((conflict) =>
+      conflict
+        .column('id')
+        .doUpdateSet((row) => ({ usd: row('spend.usd', '+', usd), tokens: row('spend.tokens', '+', tokens) })),
+    )
+    .execute();
+}
 
 export async function removeSpend(db: Database, unit: string, nowMs: number): Promise<void> {
   await db.deleteFrom('spend').where('unit', '=', unit).where('day', '<', dayOf(nowMs)).execute();

@@ -40,16 +40,14 @@ export function sqliteDialect(dataDir: string): Dialect {
 }
 
 /** Holds the data directory for this process. The kernel lets go when the process ends, however it ends. */
-export function lockDataDir(dataDir: string): () => void {
+export function lockDataDir(dataDir: string, remedy = 'Stop it first.'): () => void {
   const lock = new Database(join(dataDir, 'serve.lock'), { timeout: 0 });
   try {
     lock.exec('BEGIN EXCLUSIVE');
   } catch (error) {
     lock.close();
     if (!(error instanceof Database.SqliteError && error.code === 'SQLITE_BUSY')) throw error;
-    throw new UsageError(
-      `Another Countersign process is using ${dataDir}. Stop it, or set COUNTERSIGN_DATA_DIR to another folder. To run several processes, set DATABASE_URL.`,
-    );
+    throw new UsageError(`Another Countersign process is using ${dataDir}. ${remedy}`);
   }
   return () => lock.close();
 }

@@ -197,10 +197,12 @@ export const queuedFairly = ({ db, now }: Store, limit: number): Promise<UnitRow
     .where('state', '=', 'queued')
     .where('id', 'not in', db.selectFrom('leases').select('name').where('expires_at', '>', now()))
     .orderBy((outer) =>
+      // Written as a join, SQLite would begin with every unit that the repository ever had.
       outer
         .selectFrom('leases')
-        .innerJoin('units as running', 'running.id', 'leases.name')
-        .whereRef('running.repo_id', '=', 'units.repo_id')
+        .whereRef('units.repo_id', '=', (lease) =>
+          lease.selectFrom('units as running').select('running.repo_id').whereRef('running.id', '=', 'leases.name'),
+        )
         .select((row) => row.fn.countAll().as('count')),
     )
     .orderBy('changed_at')

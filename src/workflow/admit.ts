@@ -1,5 +1,5 @@
 import { limits } from '../core/limits.ts';
-import { unitId } from '../core/packet.ts';
+import { type Person, unitId } from '../core/packet.ts';
 import { rulesFor } from '../core/policy/rules.ts';
 import type { Policy } from '../core/policy/schema.ts';
 import type { Trigger } from '../core/unit/events.ts';
@@ -12,7 +12,7 @@ import { policyAt, type Refusal } from './policy.ts';
 import { type Answer, personOf, type Request } from './request.ts';
 
 /** `focus` is the command whose review thread the task is about, if that is not the request itself. */
-export type Choice = { profile: string; task: string; focus?: Trigger };
+export type Choice = { profile: string; task: string; focus?: Trigger; earlierRequesters?: Person[] };
 
 const countedStates = openStates.filter((state) => state !== 'stale' && state !== 'unverified');
 
@@ -30,24 +30,33 @@ export async function admit(request: Request, choose: (policy: Policy) => Choice
   const refuse = (refusal: Refusal): Answer => (by.bot ? undefined : refusal);
   if (answer) return refuse(answer);
 
-  await repository.fetch([pullRequest.head, pullRequest.target, policyCommit]);
-  const found = await policyAt(workflow, repository, policyCommit);
+  const found = await policyAt(workflow, repository, policyCommit, [pullRequest.head, pullRequest.target]);
   if ('reply' in found) return refuse(found);
   const choice = choose(found.policy);
   if ('reply' in choice) return refuse(choice);
 
   const rules = rulesFor(found.policy, choice.profile, settings.ceilings);
   const requester = personOf(request);
+  const earlierRequesters = choice.earlierRequesters?.filter((person) => person.id !== by.id) ?? [];
   const common = { unit: id, pullRequest, policyCommit, rules };
   const occasion = { trigger: choice.focus ?? trigger, at: request.at };
   const [refusal, frozen] = await Promise.all([
-    workRefusal(request, { ...common, requesters: [requester] }),
+    workRefusal(request, { ...common, requesters: [requester, ...earlierRequesters] }),
     freeze(workflow, repository, { ...common, task: choice.task, requester, previous: null, occasion }),
   ]);
   if (refusal) return refuse(refusal);
   if ('reply' in frozen) return refuse(frozen);
 
-  const origin = { id, repoId: repository.id, pr, fork: pullRequest.fork, profile: choice.profile, requester, trigger };
+  const origin = {
+    id,
+    repoId: repository.id,
+    pr,
+    fork: pullRequest.fork,
+    profile: choice.profile,
+    requester,
+    earlierRequesters,
+    trigger,
+  };
   await openUnit(
     store,
     { type: 'opened', origin, terms: frozen.terms },

@@ -59,20 +59,22 @@ async function requesterRefusal(
 async function deadlockRefusal(repository: Repository, { rules, policyCommit, requesters }: Wish): Promise<Answer> {
   const { approval, profile } = rules;
   if (!changesFiles(profile)) return undefined;
-  if (approval.reviewers.includes('codeowners') && !(await codeownersAt(repository, policyCommit))) {
-    return { reply: replies.noCodeowners() };
-  }
+  const owners = approval.reviewers.includes('codeowners') ? await codeownersAt(repository, policyCommit) : undefined;
+  if (owners === null) return { reply: replies.noCodeowners() };
+  // Which paths will change is not known yet, so any owner may turn out to be the right one.
+  const ownerLists = owners?.everyone ? [owners.everyone] : [];
   const writers = await repository.writers();
-  const teams = teamsIn(approval.reviewers, []);
+  const teams = teamsIn(approval.reviewers, ownerLists);
   // With many writers, asking about each would cost more than it could prove, so each may be in any team.
   const standings =
     writers.length <= 20 && teams.length > 0
-      ? await Promise.all(writers.map(({ login }) => standingOf(repository, login, approval.reviewers, [])))
+      ? await Promise.all(writers.map(({ login }) => standingOf(repository, login, approval.reviewers, ownerLists)))
       : writers.map((writer) => ({ ...writer, teams }));
   const deadlock = findDeadlock(
     approval,
     standings,
     requesters.map(({ login }) => login),
+    ownerLists,
   );
   return deadlock && { reply: replies.nobodyCouldApprove(deadlock, approval) };
 }

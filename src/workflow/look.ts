@@ -74,8 +74,9 @@ export async function lookAt(open: OpenUnit): Promise<Look> {
     : [];
   const policy = { commit, digest: rules ? policyDigest(rules) : null };
 
-  // What has landed has landed, whatever became of its approvals since.
-  const standing = isOpen && !holdsCandidate ? await standingApprovers(open, unit.approvals, approval, ownerLists) : [];
+  // What the App has landed has landed, whatever became of its approvals since.
+  const landed = holdsCandidate && unit.ledger.pending?.action.kind === 'land';
+  const standing = isOpen && !landed ? await standingApprovers(open, unit.approvals, approval, ownerLists) : [];
   const owed = owedOwners(approval.reviewers, standing, ownerLists);
   return { pullRequest, holdsCandidate, policy, approval, ownerLists, owedOwners: owed };
 }

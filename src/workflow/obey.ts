@@ -14,6 +14,7 @@ import { approve } from './approve.ts';
 import { type OpenUnit, packetOf } from './open-unit.ts';
 import { policyAt, type Refusal } from './policy.ts';
 import { type Answer, personOf, pickUnit, type Request, unitsFor, wasHandled } from './request.ts';
+import { NotYet } from './setback.ts';
 import { succeedOnRequest } from './succeed.ts';
 
 const currentPolicy = async ({ workflow, repository }: Request) =>
@@ -71,6 +72,16 @@ async function steer(request: Request, command: Steering, units: OpenUnit[]): Pr
       return approve(request, units, command);
     case 'refresh':
     case 'revise': {
+      // The comments of one review arrive together. Each waits for the revision before it.
+      const isRevising = ({ journal: { state: unit } }: OpenUnit) =>
+        unit.revision > 0 && ['queued', 'running'].includes(unit.state);
+      if (
+        command.kind === 'revise' &&
+        units.some(isRevising) &&
+        !units.some(({ journal }) => canSucceed(journal.state))
+      ) {
+        throw new NotYet('An earlier revision or refresh is under way.');
+      }
       const needsIt = (unit: Unit) =>
         canSucceed(unit) && (command.kind === 'revise' || unit.state !== 'awaiting-approval');
       const open = pick(units.some(({ journal }) => needsIt(journal.state)) ? needsIt : canSucceed);
@@ -107,6 +118,8 @@ async function retry(request: Request, unit: Unit): Promise<Answer> {
   const { task } = (await packetOf(request.workflow, unit)).packet;
   return admit(request, (policy) => {
     const profile = profileNamed(policy, unit.profile);
-    return profile ? { profile, task, focus: unit.trigger } : { reply: replies.profileRemoved(unit.profile) };
+    return profile
+      ? { profile, task, focus: unit.trigger, earlierRequesters: unit.requesters }
+      : { reply: replies.profileRemoved(unit.profile) };
   });
 }

@@ -1,5 +1,5 @@
 import { profileProblem } from '../agents/table.ts';
-import { codeownersPaths, parseCodeowners } from '../core/codeowners.ts';
+import { codeownersPaths, everyOwner, parseCodeowners } from '../core/codeowners.ts';
 import { limits, MiB } from '../core/limits.ts';
 import { policyPaths } from '../core/names.ts';
 import { parsePolicy } from '../core/policy/parse.ts';
@@ -14,12 +14,12 @@ import type { Workflow } from './workflow.ts';
 export type Refusal = { reply: string };
 
 const policies = remembered<{ policy: Policy } | Refusal>(500);
-const codeowners = remembered<ReturnType<typeof parseCodeowners> | null>(50);
+const codeowners = remembered<{ ownersOf: (path: string) => string[]; everyone: string[] | undefined } | null>(50);
 
-/** The policy at a commit of the default branch. */
-export const policyAt = ({ settings }: Workflow, repository: Repository, commit: string) =>
+/** The policy at a commit of the default branch. If that has to be fetched, `neededNext` come in the same trip. */
+export const policyAt = ({ settings }: Workflow, repository: Repository, commit: string, neededNext: string[] = []) =>
   policies(`${commit} ${settings.ceilings.agents}`, async () => {
-    await repository.fetch([commit]);
+    await repository.fetch([commit, ...neededNext]);
     const file = await repository.readFile(commit, policyPaths, limits.policyBytes);
     if (!file) return { reply: replies.noPolicy() };
     if (file.text === null) return { reply: replies.policyTooLarge(file.path) };
@@ -48,7 +48,7 @@ export const codeownersAt = (repository: Repository, commit: string) =>
     await repository.fetch([commit]);
     const file = await repository.readFile(commit, codeownersPaths, 3 * MiB);
     // GitHub ignores a larger one too.
-    return file?.text == null ? null : parseCodeowners(file.text);
+    return file?.text == null ? null : { ownersOf: parseCodeowners(file.text), everyone: everyOwner(file.text) };
   });
 
 /** Each distinct list of owners among `paths`, if `entries` asks for code owners at all. */
@@ -58,8 +58,8 @@ export async function ownerListsFor(
   entries: readonly string[],
   paths: () => Promise<string[]> | string[],
 ): Promise<string[][]> {
-  const ownersOf = entries.includes('codeowners') && (await codeownersAt(repository, commit));
-  if (!ownersOf) return [];
-  const lists = (await paths()).map(ownersOf).filter((owners) => owners.length > 0);
+  const file = entries.includes('codeowners') && (await codeownersAt(repository, commit));
+  if (!file) return [];
+  const lists = (await paths()).map(file.ownersOf).filter((owners) => owners.length > 0);
   return [...new Map(lists.map((owners) => [owners.toSorted().join(), owners])).values()];
 }

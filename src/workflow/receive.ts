@@ -158,6 +158,8 @@ async function handlePress(
   const name = event.type === 'check-pressed' ? event.name : (await repository.checks(event.sha))[0]?.name;
   const row = await findUnit(workflow.store, unitOfCheck(name ?? '') ?? '');
   if (row?.repo_id !== repository.id) return;
+  // Whoever re-runs all checks means their CI, and must not void signatures on the way.
+  if (event.type === 'suite-rerequested' && row.state !== 'stale' && row.state !== 'failed') return;
   const pressed = event.type === 'check-pressed' ? event.identifier : null;
   const kind = pressed ?? (row.state === 'stale' || row.state === 'awaiting-approval' ? 'refresh' : 'retry');
   if (kind !== 'retry' && kind !== 'refresh' && kind !== 'reject') return;

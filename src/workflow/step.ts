@@ -91,5 +91,7 @@ async function stopDamaged(workflow: Workflow, row: UnitRow, damage: DamagedJour
   workflow.log.error({ damage: damage.message }, 'journal is damaged or was rolled back');
   const repository = await workflow.repository(row.installation, row.repo_id);
   const { head, state } = await repository.pullRequest(row.pr);
-  await replaceDamagedJournal(workflow.store, row, damage.message, state === 'open' ? head : openingOf(row).terms.base);
+  const landed = row.candidate && (await repository.isAncestor(row.candidate, head));
+  const detail = `${damage.message}${landed ? '. Its commit is on the pull request already, so there is nothing to retry' : ''}`;
+  await replaceDamagedJournal(workflow.store, row, detail, state === 'open' ? head : openingOf(row).terms.base);
 }

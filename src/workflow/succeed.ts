@@ -89,6 +89,10 @@ export async function succeedOnRequest(open: OpenUnit, request: Request, feedbac
   const [pullRequest, policyCommit] = await Promise.all([repository.pullRequest(request.pr), repository.defaultHead()]);
   if (pullRequest.state !== 'open') return { reply: replies.pullRequestEnded(pullRequest.state) };
   const failure = await succeed(open, { pullRequest, policyCommit }, { request, feedback });
-  if (!failure) return undefined;
+  const { thread } = request.trigger;
+  if (!failure)
+    return thread === null || thread === journal.state.trigger.thread
+      ? undefined
+      : { reply: replies.underWay(journal.state.id) };
   return { reply: failure.cause === 'policy' ? failure.reply : replies.conflict(journal.state.id, failure.files) };
 }

@@ -55,7 +55,7 @@ export async function batterFleet(units) {
     trouble.catch(() => {});
 
     // The work is spread over the trouble, and kept to what the machine can do.
-    for (let count = 0; count < units; count++) {
+    for (let count = 0; count < units || !troubled; count++) {
       await crowd.ask();
       await crowd.signWhatIsOffered();
       await sleep(troubled ? 0 : 50_000 / units);
@@ -63,7 +63,9 @@ export async function batterFleet(units) {
       await until('room in the queue', () => backlog() < 30, 10_000).catch(() => {});
     }
     await trouble;
+    const died = () => nodes.filter(({ child }) => child.exitCode !== null);
     const ended = async () => {
+      if (died().length > 0) throw new Error(`A node died of its own accord: ${died()[0].stderr()}`);
       await crowd.signWhatIsOffered();
       // What met the crashed database got a 5xx. The sweep would ask for it within five minutes.
       const { deliveries } = crowd.github.webhooks;
@@ -77,7 +79,7 @@ export async function batterFleet(units) {
     await until('every unit to end', ended, 900_000, 500);
 
     const { counts, faults } = await crowd.audit(store);
-    if (counts.landed !== units) faults.push(`${counts.landed} of ${units} units landed`);
+    if (counts.landed !== counts.commands) faults.push(`${counts.landed} of ${counts.commands} units landed`);
     const takeOverSeconds = killed.map(({ at, unit }) => {
       const noticed = logged('runner was lost').find((line) => line.unit === unit);
       return noticed && Math.round((Date.parse(noticed.time) - at) / 1000);

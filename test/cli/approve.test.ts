@@ -41,7 +41,10 @@ async function waiting() {
     if (comments) await pr.comment(`${app}[bot]`, `<!-- countersign:status:${id}:0 -->`);
   }
   const approve = (args = ['--yes'], { input = '', env = { GH_TOKEN: token } } = {}) =>
-    desk.run(['approve', `${pr.url}/files`, ...args], { input, env: { GITHUB_API_URL: github.url, ...env } });
+    desk.run(['approve', `${pr.url}/files`, '--no-wait', ...args], {
+      input,
+      env: { GITHUB_API_URL: github.url, ...env },
+    });
   async function refuses(words, args) {
     expect(await approve(args)).toMatchObject({ failed: true, stderr: expect.stringContaining(words) });
     expect(pr.reviews()).toEqual([]);

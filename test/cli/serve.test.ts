@@ -19,7 +19,7 @@ test.each([
 test('the first start makes private keys outside the database, and a second process is refused', async () => {
   const { settings, serve, cli } = await scene({ start: false });
   const generated = { COUNTERSIGN_JOURNAL_KEY: '', COUNTERSIGN_ATTESTATION_KEY: '' };
-  await serve(generated);
+  const node = await serve(generated);
   for (const file of ['keys/journal.key', 'keys/attestation.pem', 'countersign.db']) {
     expect(statSync(join(settings.COUNTERSIGN_DATA_DIR, file)).mode & 0o777).toBe(0o600);
   }
@@ -27,6 +27,12 @@ test('the first start makes private keys outside the database, and a second proc
     exitCode: 2,
     stderr: expect.stringContaining('Another Countersign process'),
   });
+
+  await node.stop();
+  for (const key of ['journal', 'attestation'])
+    expect((await cli(['rekey', key], { env: generated })).exitCode).toBe(0);
+  expect(readdirSync(join(settings.COUNTERSIGN_DATA_DIR, 'keys'))).toHaveLength(4);
+  await serve(generated);
 });
 
 test('a killed App leaves no sandbox running, and the next removes its clones and tries again, three times in all', async () => {

@@ -112,6 +112,46 @@ test('code owners come from the default branch, and each changed path needs one 
   expect(await state(unit)).toBe('landed');
 });
 
+test('a candidate pushed by hand while an owner is still owed is not landed or attested', async () => {
+  const { repo, pr, ask, after, approve, statement, unit } = await scene({
+    policy: {
+      approval: { reviewers: ['codeowners'] },
+      profiles: { fix: { ...fix, run: `${fix.run}; echo x > pay.js` } },
+    },
+    files: { CODEOWNERS: '/src/ @reviewer\n/pay.js @second\n' },
+  });
+  const id = await ask();
+  await approve('reviewer');
+  await after(pr.reset(statement().candidate));
+  expect([(await unit(id)).ending, await repo.git('for-each-ref', 'refs/countersign/attestations')]).toEqual([
+    { cause: 'taken' },
+    '',
+  ]);
+});
+
+test.each([
+  ['* @author', {}, '`approval.self: true`'],
+  ['/src/ @second\n* dev@example.com', {}, '`approval.reviewers`'],
+  ['* @reviewer', { quorum: 2 }, '`approval.quorum`'],
+])('CODEOWNERS of %j with %j leaves nobody to approve, so nothing runs', async (CODEOWNERS, approval, setting) => {
+  const { say } = await scene({
+    policy: { approval: { reviewers: ['codeowners'], ...approval } },
+    files: { CODEOWNERS },
+  });
+  expect(await say('author', '/agent fix it')).toContain(setting);
+});
+
+test("a retry by someone else does not let the task's author approve, and re-running all checks voids nothing", async () => {
+  const { pr, ask, say, after, approve, unit } = await scene({ policy: { approval: { quorum: 2 } } });
+  const first = await ask();
+  await say('author', '/agent cancel');
+  const id = await ask(`/agent retry ${first}`, 'reviewer');
+  for (const who of ['author', 'reviewer']) expect(await approve(who, id)).toContain('You asked for this unit');
+  await approve('second', id);
+  await after(pr.rerunAll('author'));
+  expect((await unit(id)).approvals).toHaveLength(1);
+});
+
 test('with self and an optional signature, naming the candidate lands it, and is recorded as unsigned', async () => {
   const { pr, ask, say, after, statement, unit } = await scene({
     policy: { approval: { signature: 'optional', self: true } },
@@ -178,12 +218,17 @@ test('a signature on its own finds its unit among several, and stays spent after
 test('`countersign approve` lands a change, and `countersign verify` checks it offline', async () => {
   const { dir, github, repo, pr, keys, ask, settled, state, cli } = await scene();
   const unit = await ask();
+  const mine = { env: { GH_TOKEN: github.user('author').token }, cwd: dir };
+  expect(await cli(['approve', pr.url, '--key', keys.author.file, '--yes'], mine)).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining('You asked for this unit'),
+  });
   const env = { GH_TOKEN: github.user('reviewer').token };
   const approved = await cli(['approve', pr.url, '--key', keys.reviewer.file, '--yes'], { env, cwd: dir });
   expect(approved).toMatchObject({ exitCode: 0, stdout: expect.stringContaining('+fixed') });
   await settled();
   expect(await state(unit)).toBe('landed');
-  expect(pr.reviews()).toMatchObject([{ author: 'reviewer', state: 'commented' }]);
+  expect(pr.reviews().at(-1)).toMatchObject({ author: 'reviewer', state: 'commented' });
 
   const verify = (who) => {
     writeFileSync(join(dir, 'signers'), `${who} ${keys[who].publicKey}\n`);

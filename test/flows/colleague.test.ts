@@ -69,6 +69,27 @@ test('revise goes on from a tree that failed its checks, with the feedback', asy
   expect(pr.replies()).toHaveLength(1);
 });
 
+test("a review's revisions run in turn and are answered in their threads, and one that fails loses nothing", async () => {
+  const run =
+    'word=$(grep -o "add-[a-z]*" | head -1); [ "$word" != add-crash ] || exit 3; echo "fixed $word" >> src/answer.txt';
+  const { repo, pr, ask, pass, statement, state } = await scene({ policy: { profiles: { fix: { ...fix, run } } } });
+  const unit = await ask();
+  await pr.review('second', '', {
+    comments: ['one', 'two'].map((word) => ({ path: 'notes.md', line: 1, body: `/agent revise add-${word}` })),
+  });
+  await pass(0);
+  await pass(120_000);
+  expect(pr.replies().filter(({ thread }) => thread !== null)).toHaveLength(2);
+  await pr.comment('second', '/agent revise add-crash');
+  await pass(0);
+  expect(await state(unit)).toBe('unverified');
+  await pr.comment('second', '/agent refresh');
+  await pass(0);
+  expect(await repo.readFile('src/answer.txt', statement().candidate)).toBe(
+    'broken\nfixed \nfixed add-one\nfixed add-two\n',
+  );
+});
+
 test("retry, the buttons and GitHub's re-run work, for writers only", async () => {
   const { pr, ask, say, after, check, state, units } = await scene();
   const unit = await ask('/agent fix the answer');

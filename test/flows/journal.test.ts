@@ -1,8 +1,9 @@
-import { readFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { macOf } from '../../src/core/chain.ts';
 import { canonicalJson, sha256 } from '../../src/core/json.ts';
+import { generateAttestationKey } from '../../src/signing/app-key.ts';
 import { newDatabase } from '../support/postgres.mjs';
 import { eventually, scene } from '../support/scene.ts';
 
@@ -146,7 +147,7 @@ test('restoring an older backup strands nothing and revives nothing', async () =
 });
 
 test('another key is refused at the start, and `rekey` changes it with every journal intact', async () => {
-  const { settings, store, ask, approve, state, cli, stopApp, startApp } = await scene();
+  const { dir, settings, store, ask, approve, state, cli, stopApp, startApp } = await scene();
   const unit = await ask();
   const { COUNTERSIGN_JOURNAL_KEY: key, COUNTERSIGN_ATTESTATION_KEY: attestationKey } = settings;
   for (const table of ['meta', 'events'])
@@ -155,12 +156,14 @@ test('another key is refused at the start, and `rekey` changes it with every jou
   await expect(startApp({ COUNTERSIGN_JOURNAL_KEY: 'x'.repeat(32) })).rejects.toThrow('written with another key');
   settings.COUNTERSIGN_JOURNAL_KEY = key;
 
-  const rotated = async (which, file) => {
-    expect((await cli(['rekey', which])).exitCode).toBe(0);
-    return readFileSync(join(settings.COUNTERSIGN_DATA_DIR, 'keys', file), 'utf8').trim();
+  const rotated = async (which, key) => {
+    writeFileSync(join(dir, which), key);
+    expect((await cli(['rekey', which, '--to', join(dir, which)])).exitCode).toBe(0);
+    return key;
   };
-  settings.COUNTERSIGN_JOURNAL_KEY = await rotated('journal', 'journal.key');
-  const next = await rotated('attestation', 'attestation.pem');
+  expect(await cli(['rekey', 'journal'])).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('--to') });
+  settings.COUNTERSIGN_JOURNAL_KEY = await rotated('journal', 'y'.repeat(64));
+  const next = await rotated('attestation', generateAttestationKey());
   await expect(startApp({ COUNTERSIGN_ATTESTATION_KEY: attestationKey })).rejects.toThrow(
     'attestations with another key',
   );

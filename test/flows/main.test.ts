@@ -147,6 +147,10 @@ test('help lists the profiles, status the units, and a slip gets a suggestion in
   expect(await say('author', '/agent status')).toContain('no units yet');
   expect(await say('author', '/agent fromat')).toContain('Did you mean `/agent format`?');
   expect(await say('author', '/agent refresh the lockfile')).toContain('`/agent fix refresh the lockfile`');
+  for (const text of ['stop please', 'please stop'])
+    expect(await say('author', `/agent ${text}`)).toContain('Did you mean `/agent cancel`?');
+  for (const text of ['please cancel', 'cancel, wrong PR'])
+    expect(await say('author', `/agent ${text}`)).toContain('no unit to cancel');
   expect(await units()).toEqual([]);
   const unit = await ask('/agent make it right');
   expect(await say('author', '/agent status')).toMatch(

@@ -67,7 +67,7 @@ test('a node without the same keys is refused, and progress and cancel cross nod
 });
 
 test.each([
-  ['a fleet whose runners die and freeze while PostgreSQL crashes', ['fleet', '20'], /landed: 20/],
+  ['a fleet whose runners die and freeze while PostgreSQL crashes', ['fleet', '20'], /attemptsLost: [1-9]/],
   ['an App that is killed at random', ['kills', '10'], /acknowledged: [1-9]/],
 ])('%s loses nothing and does nothing twice', async (_what, args, shows) => {
   const { exitCode, all } = await chaos(...args);

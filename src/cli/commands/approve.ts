@@ -14,9 +14,17 @@ import { literalKey, sign } from '../../signing/ssh.ts';
 import { findOffer, type Offer } from '../approve/offer.ts';
 import { subjectOf } from '../approve/subject.ts';
 import { type Target, targetOf, tokenFor } from '../approve/target.ts';
+import { awaitVerdict } from '../approve/verdict.ts';
 import { ask, printable } from '../terminal.ts';
 
-type Options = { key?: string; app?: string; decision?: 'replan' | 'abort'; approvePr?: boolean; yes?: boolean };
+type Options = {
+  key?: string;
+  app?: string;
+  decision?: 'replan' | 'abort';
+  approvePr?: boolean;
+  yes?: boolean;
+  wait: boolean;
+};
 
 export function define(command: Command): void {
   command
@@ -26,6 +34,7 @@ export function define(command: Command): void {
     .option('--app <slug>', 'accept a statement only from this App')
     .addOption(new Option('--decision <decision>', 'for a unit that needs review').choices(['replan', 'abort']))
     .option('--approve-pr', 'also approve the whole pull request; by default the review only comments')
+    .option('--no-wait', "do not wait up to 15 seconds for the App's verdict")
     .option('-y, --yes', 'sign without asking')
     .action(async (url: string, unit: string | undefined, options: Options) => {
       const target = targetOf(url, process.env);
@@ -90,7 +99,7 @@ async function approve(target: Target, unit: string | undefined, options: Option
     },
   );
   console.log(`Signed with ${fingerprint(signature.key)} and submitted: ${review.url}`);
-  console.log('The App now verifies it, and answers on the pull request.');
+  if (options.wait) console.log(await awaitVerdict(client, target.repo, pull.number, offer, review));
 }
 
 async function signingKey(given: string | undefined): Promise<string> {

@@ -1,44 +1,60 @@
 import { existsSync, renameSync } from 'node:fs';
-import type { Command } from 'commander';
+import { Argument, type Command } from 'commander';
 import { UsageError } from '../../core/errors.ts';
-import { plural } from '../../core/text.ts';
 import { generateAttestationKey, keyId, loadAttestationKey } from '../../signing/app-key.ts';
 import { changeKeys, keyFiles, keyFrom } from '../../store/keys.ts';
 import { lockDataDir } from '../../store/sqlite.ts';
 import { dataDir } from '../settings/read.ts';
-import { isKeyGiven, journalKeyBytes, keySetting, newJournalKey, withStore } from '../settings/store.ts';
+import { isKeyGiven, journalKeyBytes, keySetting, newJournalKey, StoreSettings, withStore } from '../settings/store.ts';
+import { readNamedFile } from '../terminal.ts';
+
+type Which = keyof typeof keySetting;
 
 export function define(command: Command): void {
   command
-    .argument('<key>', 'journal or attestation; stop the App, or every node of a fleet, first')
-    .action(async (which: string) => {
-      if (which !== 'journal' && which !== 'attestation')
-        throw new UsageError('Name the key to replace: journal or attestation.');
-      const file = keyFiles(dataDir())[which];
-      // On disk before the store depends on it, and taken up again if this is interrupted.
-      const draft = `${file}.next`;
-      await withStore(async (store) => {
-        const unlock = lockDataDir(dataDir());
-        try {
-          const next = keyFrom(draft, which === 'journal' ? newJournalKey : generateAttestationKey);
-          const change =
-            which === 'journal'
-              ? { journalKey: journalKeyBytes(next) }
-              : { attestationKeyId: keyId(loadAttestationKey(next)) };
-          const events = await changeKeys(store, change);
-          if (existsSync(file)) renameSync(file, `${file}.until-${Date.now()}`);
-          renameSync(draft, file);
-          console.log(`The new ${which} key is in ${file}.`);
-          if (which === 'journal')
-            console.log(
-              `${plural(events, 'event')} now bear it. Links to unit pages that were made before no longer open.`,
-            );
-          else console.log('Keep the public half of the old key: earlier attestations verify only with it.');
-          if (isKeyGiven(which))
-            console.log(`Set ${keySetting[which]} to that file's content before you start any node.`);
-        } finally {
-          unlock();
-        }
-      });
-    });
+    .addArgument(
+      new Argument('<key>', 'stop the App, or every node of a fleet, first').choices(Object.keys(keySetting)),
+    )
+    .option('--to <file>', 'the new key; needed where the key is a setting, and otherwise one is made')
+    .action(rekey);
+}
+
+function changeTo(which: Which, key: string) {
+  if (which === 'attestation') return { attestationKeyId: keyId(loadAttestationKey(key)) };
+  if (StoreSettings.shape.COUNTERSIGN_JOURNAL_KEY.safeParse(key).success) return { journalKey: journalKeyBytes(key) };
+  throw new UsageError('A journal key has at least 32 characters. Make one with `openssl rand -hex 32`.');
+}
+
+async function rekey(which: Which, { to }: { to?: string }): Promise<void> {
+  const setting = keySetting[which];
+  // A key made here would exist only on this disk, which in a container is gone a moment later.
+  if (isKeyGiven(which) && !to) {
+    throw new UsageError(
+      `The key is the setting ${setting}, so make the new one yourself and name its file with --to.`,
+    );
+  }
+  const given = to === undefined ? undefined : readNamedFile(to);
+  if (given !== undefined) changeTo(which, given);
+  const generate = which === 'journal' ? newJournalKey : generateAttestationKey;
+  const file = keyFiles(dataDir())[which];
+  // On disk before the store depends on it, and taken up again if this is interrupted.
+  const draft = `${file}.next`;
+  await withStore(async (store) => {
+    const unlock = lockDataDir(dataDir());
+    try {
+      const key = isKeyGiven(which) ? (given ?? '') : keyFrom(draft, () => given ?? generate());
+      await changeKeys(store, changeTo(which, key));
+      if (isKeyGiven(which)) return console.log(`Done. Set ${setting} to the new key before you start any node.`);
+      if (existsSync(file)) renameSync(file, `${file}.until-${Date.now()}`);
+      renameSync(draft, file);
+      console.log(`The new ${which} key is in ${file}.`);
+    } finally {
+      unlock();
+    }
+  });
+  console.log(
+    which === 'journal'
+      ? 'Earlier links to unit pages no longer open.'
+      : 'Keep the public half of the old key: earlier attestations verify only with it.',
+  );
 }

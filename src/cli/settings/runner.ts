@@ -9,7 +9,7 @@ import { agentNames, Profile } from '../../core/policy/schema.ts';
 import type { RunnerSettings } from '../../runner/settings.ts';
 import { contains } from '../../sandbox/runtime.ts';
 import { agentSettings } from './agents.ts';
-import { dataDir, listOf, readSettings } from './read.ts';
+import { dataDir, givenSettings, listOf, readSettings } from './read.ts';
 
 const Positive = z.coerce.number().positive();
 const Whole = Positive.int();
@@ -86,7 +86,7 @@ export function runnerSettings(): RunnerSettings {
     sandbox: {
       isolated: env.COUNTERSIGN_SANDBOX !== 'none',
       toolchains: env.COUNTERSIGN_TOOLCHAINS.map((path) => resolve(path)),
-      hidden: [dataDir(), resolve('.env'), ...(process.env.PRIVATE_KEY_PATH ? [process.env.PRIVATE_KEY_PATH] : [])],
+      hidden: [dataDir(), resolve('.env'), ...[givenSettings().PRIVATE_KEY_PATH ?? []].flat()],
       bounds: {
         memoryBytes: env.COUNTERSIGN_MEMORY_MIB * MiB,
         processes: env.COUNTERSIGN_PROCESSES,

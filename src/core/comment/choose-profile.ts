@@ -1,7 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import { nearest } from '../text.ts';
 import type { Start } from './command.ts';
-import { firstWord, freeText, type Verb, verbNamed, verbs } from './verbs.ts';
+import { firstWord, freeText, saysNothing, type Verb, verbNamed, verbs } from './verbs.ts';
 
 /** `given` is the first word, and `rest` what follows it. */
 export type Choice =
@@ -47,8 +47,11 @@ export function chooseProfile(
   const named = (word: string) => profiles.find((profile) => profile.toLowerCase() === word);
   const { word, rest: after } = firstWord(words);
   const rest = freeText(after);
+  const stop = synonyms.get(/^(please|pls)$/.test(word) ? firstWord(after).word : word);
   const exact = named(word);
   if (exact) return { kind: 'chosen', profile: exact, task: rest };
+  if (stop && saysNothing(words.replace(/^\W*((please|pls)\W+)?\w+/i, '')))
+    return { kind: 'near-verb', given: word, verb: stop, rest: '' };
 
   const meant = probablyMeant(
     word.slice(0, 64),

@@ -1,7 +1,7 @@
 import { findSignature } from '../ssh-signature.ts';
 import { signatureNamespace } from '../statement.ts';
 import { withoutMailTail } from './email.ts';
-import { firstWord, freeText, type Verb, verbNamed } from './verbs.ts';
+import { firstWord, freeText, saysNothing, type Verb, verbNamed } from './verbs.ts';
 import { textOf, visibleLines } from './visible.ts';
 
 export type Start = { kind: 'start'; words: string };
@@ -48,8 +48,16 @@ export function findCommand(body: string): Command | null {
   const words = freeText(textOf(lines.slice(at)).replace(prefix, ''));
   const { word, rest } = firstWord(words);
   if (/^(\?*|-h|--help)$/.test(word) || /^[-=]+$/.test(words)) return { kind: 'help' };
-  const verb = verbNamed(word);
-  return verb ? withVerb(verb, rest, words, pasted) : { kind: 'start', words };
+  const polite = /^(please|pls)$/.test(word) ? firstWord(rest) : { word, rest };
+  const verb = verbNamed(polite.word);
+  // In "cancel, wrong pull request", what follows the comma is no object of the verb.
+  if (verb === 'cancel' && /^(\w+\W+)?cancel[,.;!]/i.test(words) && !/\b\d\w{9}\b/.test(words)) return { kind: verb };
+  if (!verb) return { kind: 'start', words };
+  const command = withVerb(verb, polite.rest, words, pasted);
+  // "Please reject empty passwords" is a task.
+  const isTask =
+    polite.word !== word && (command.kind === 'misuse' || (command.kind === 'reject' && command.why && !command.unit));
+  return isTask ? { kind: 'start', words } : command;
 }
 
 function bareSignature({ signature, around }: NonNullable<Pasted>): Command | null {
@@ -62,9 +70,6 @@ function bareSignature({ signature, around }: NonNullable<Pasted>): Command | nu
 }
 
 const firstLine = (text: string): string => text.split('\n', 1)[0] ?? '';
-
-const saysNothing = (text: string): boolean =>
-  !/[\p{L}\p{N}]/u.test(text.replace(/\b(please|pls|thanks|thank you|now|it|this|that|again)\b/gi, ''));
 
 function withVerb(verb: Verb, afterVerb: string, words: string, pasted: Pasted): Command {
   const signs = verb === 'approve' || verb === 'resolve';

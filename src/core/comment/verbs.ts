@@ -22,3 +22,6 @@ export function firstWord(text: string): { word: string; rest: string } {
 
 /** Free text after a name. A first line of its own keeps its indentation, which may make it code. */
 export const freeText = (rest: string): string => rest.replace(/^(\s*\n|\s+(?:[:\p{Pd}] +)?)/u, '').trimEnd();
+
+export const saysNothing = (text: string): boolean =>
+  !/[\p{L}\p{N}]/u.test(text.replace(/\b(please|pls|thanks|thank you|now|it|this|that|again)\b/gi, ''));

@@ -25,6 +25,8 @@ export const Origin = z.strictObject({
   fork: z.boolean(),
   profile: z.string(),
   requester: Person,
+  /** For a retry: everyone else who asked for the unit that it repeats. */
+  earlierRequesters: z.array(Person).optional(),
   trigger: Trigger,
 });
 export type Origin = z.infer<typeof Origin>;

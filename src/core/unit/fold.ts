@@ -29,7 +29,7 @@ const open = ({ origin, terms }: Of<'opened'>, at: number): Unit => ({
   terms,
   revision: 0,
   packets: [terms.packet],
-  requesters: [origin.requester],
+  requesters: [origin.requester, ...(origin.earlierRequesters ?? [])],
   openedAt: at,
   touchedAt: at,
   endedAt: null,
@@ -193,7 +193,11 @@ function finish(unit: Unit, manifest: Manifest, at: number): void {
       transportRef: null,
       branch: null,
     };
-  } else if (change && ['verify-failed', 'out-of-scope', 'setup-failed'].includes(outcome)) {
+  } else if (
+    change &&
+    !unit.ledger.pending &&
+    (unit.revision > 0 || ['verify-failed', 'out-of-scope', 'setup-failed'].includes(outcome))
+  ) {
     unit.state = 'unverified';
   } else if (outcome !== 'reported') {
     end(unit, { cause: 'outcome' }, at);

@@ -40,7 +40,8 @@ const end = (ending: Ending): Move => record({ type: 'ended', ending, trigger: n
 export function nextMove(unit: Unit, rules: Rules, sight: Sight, timing: Timing, nowMs: number): Move {
   const { pullRequest } = sight;
   const { pending } = unit.ledger;
-  const landed = sight.holdsCandidate && approvedStatement(unit)?.action === 'land';
+  const approved = approvedStatement(unit)?.action === 'land' && sight.owedOwners.length === 0;
+  const landed = sight.holdsCandidate && (approved || pending?.action.kind === 'land');
   if (pullRequest.head !== unit.head && !landed) return record({ type: 'head-moved', head: pullRequest.head });
   if (pending?.actor === 'app') return { move: 'settle' };
   // Before judging staleness or expiry: the landing may be what moved the head.

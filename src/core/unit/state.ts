@@ -41,7 +41,7 @@ export type Unit = Origin & {
   revision: number;
   /** Every packet's digest, oldest first. */
   packets: string[];
-  /** The requester and every reviser. */
+  /** Everyone who had a say in the task: who asked, revised, or asked for the unit that this one retries. */
   requesters: Person[];
   openedAt: number;
   /** When a person last acted on it. */

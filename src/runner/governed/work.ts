@@ -19,6 +19,7 @@ import { openWorkspace, type Workspace } from './workspace.ts';
 export async function governedWork(bench: Bench): Promise<Ending> {
   const { draft, rules } = bench;
   const workspace = await openWorkspace(bench);
+  if (bench.packet.previous) await keepSafeTree(bench, workspace.files().tree);
   const checker = checkerFor(bench, workspace);
   const session = openSession(bench, workspace, checker.run);
   const socket = bench.folder.next('tools');

@@ -1,0 +1,34 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WorkError } from '../../core/errors.ts';
+import { getCheckRun } from '../../github/checks.ts';
+import type { Client } from '../../github/client.ts';
+import { findOwnRemark, type PostedRemark } from '../../github/remarks.ts';
+import { printable } from '../terminal.ts';
+import type { Offer } from './offer.ts';
+
+const waitMs = 15_000;
+
+/** What became of a submitted approval. Throws the App's reply if it refused it. */
+export async function awaitVerdict(client: Client, repo: string, pr: number, offer: Offer, review: PostedRemark) {
+  const marker = `<!-- countersign:reply:review-${review.id}:`;
+  const wanted = { kind: 'comment', botLogin: `${offer.app}[bot]`, marker, since: review.createdAt } as const;
+  let title: string | undefined;
+  for (const deadline = Date.now() + waitMs; Date.now() < deadline; ) {
+    await sleep(750);
+    const refusal = await findOwnRemark(client, repo, pr, wanted);
+    if (refusal)
+      throw new WorkError(
+        printable(
+          refusal.body
+            .slice(0, refusal.body.indexOf(marker))
+            .replace(/^@\S+ /, '')
+            .trim(),
+        ),
+      );
+    // A refusal can change the check too, a moment before its reply appears.
+    if (title !== undefined) return `The check now says: ${printable(title)}`;
+    const check = await getCheckRun(client, repo, offer.check.id);
+    if (check.externalId !== offer.check.externalId) title = check.title;
+  }
+  return 'The App has not answered yet. Its verdict will be on the pull request.';
+}
