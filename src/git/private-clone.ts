@@ -18,10 +18,11 @@ export type CloneContents = {
 };
 
 /** `from` is the commit that a spare holds. */
-type Filling = { owner?: Owner; signal?: AbortSignal; from?: string };
+type Filling = { owner?: Owner; signal?: AbortSignal; background?: boolean; from?: string };
 
 /** Options for running git in a clone that has not been handed over yet. Afterwards, never. */
-export const inClone = (dir: string, { owner, signal }: Filling): GitOptions => ({
+export const inClone = (dir: string, { owner, signal, background }: Filling): GitOptions => ({
+  background,
   workTree: dir,
   user: owner,
   signal,
@@ -33,7 +34,7 @@ export const inClone = (dir: string, { owner, signal }: Filling): GitOptions => 
  */
 export async function fillClone(gitDir: string, dir: string, contents: CloneContents, filling: Filling): Promise<void> {
   const { head, tree, alsoTree = tree, commits, shallow } = contents;
-  const { owner, signal, from } = filling;
+  const { owner, signal, background, from } = filling;
   const dotGit = join(dir, '.git');
   const cutOff = from && !commits.includes(from) ? [...shallow, from] : shallow;
   mkdirSync(dir, { recursive: true });
@@ -62,6 +63,7 @@ export async function fillClone(gitDir: string, dir: string, contents: CloneCont
     await git(gitDir, ['pack-objects', ...flags, join(packs, 'pack')], {
       input,
       signal,
+      background,
       config: { 'core.fsync': 'none' },
     });
   }

@@ -74,7 +74,11 @@ export function createSpares(options: SpareOptions) {
     signal.throwIfAborted();
     await mkdir(home, { recursive: true, mode: 0o711 });
     const contents = { head: commit, tree: commit, commits: [commit], shallow: [commit] };
-    await fillClone(borrowObjects(source, join(home, 'host')), join(home, 'clone'), contents, { owner, signal });
+    await fillClone(borrowObjects(source, join(home, 'host')), join(home, 'clone'), contents, {
+      owner,
+      signal,
+      background: true,
+    });
   }
 
   /** Keeps spares of `source` at `commit`. They go only to units whose history holds that commit. */

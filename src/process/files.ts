@@ -3,7 +3,7 @@ import { run } from './run.ts';
 /** Removes what an untrusted process may have left: very deep folders, and folders that it made read-only. */
 export async function removeTree(...paths: string[]): Promise<void> {
   const remove = 'rm -rf -- "$@" 2>/dev/null || { chmod -R u+rwX -- "$@" 2>/dev/null; rm -rf -- "$@"; }';
-  const { exitCode, stderr } = await run('sh', ['-c', remove, 'sh', ...paths]);
+  const { exitCode, stderr } = await run('sh', ['-c', remove, 'sh', ...paths], { background: true });
   if (exitCode !== 0) throw new Error(`Could not remove ${paths.join(', ')}: ${stderr.trim()}`);
 }
 

@@ -13,6 +13,8 @@ export type RunOptions = {
   input?: string | Uint8Array;
   /** Under root: what it writes belongs to this user, while it can still reach what root can, such as a 0700 home. */
   user?: { uid: number; gid: number };
+  /** Nobody is waiting for it, so it yields the processor to work that somebody is waiting for. */
+  background?: boolean;
   signal?: AbortSignal;
   timeoutMs?: number;
   /** The process is ended once it has printed more, and `truncated` is set. */
@@ -29,7 +31,12 @@ export const asUser = ({ uid, gid }: { uid: number; gid: number }): string[] => 
 /** Runs a trusted program of the host to its end. Any exit status is a result; a cancel or a timeout throws. */
 export async function run(program: string, args: readonly string[], options: RunOptions = {}): Promise<RunResult> {
   const { cwd, env, input = '', signal, timeoutMs = 600_000, maxBytes = 256 * 1024 * 1024 } = options;
-  const [file = program, ...words] = [...(options.user ? asUser(options.user) : []), program, ...args];
+  const [file = program, ...words] = [
+    ...(options.background ? ['nice', '-n', '10'] : []),
+    ...(options.user ? asUser(options.user) : []),
+    program,
+    ...args,
+  ];
   const child = execa(file, words, {
     // Under `sudo -u`, this process may stand in a folder that its user cannot enter, and no child could start there.
     cwd: cwd ?? (existsSync(`${process.cwd()}/.`) ? undefined : '/'),
