@@ -3,8 +3,10 @@ import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/p
 import { join } from 'node:path';
 import { ObjectId } from '../core/json.ts';
 import { git } from './git.ts';
+import { resolveCommit } from './read.ts';
 import { listRemoteRefs, type Remote, remoteError, talk } from './remote.ts';
 import { initBare } from './repository.ts';
+import { importPack } from './write.ts';
 
 /** The git directory of a repository's mirror, made if need be. */
 export const openMirror = (dataDir: string, repositoryId: number): string =>
@@ -76,6 +78,17 @@ async function fetchAndPin(mirror: string, remote: Remote, commits: string[], { 
     },
   );
   if (!fetched.ok) throw remoteError('fetch', fetched.stderr);
+  await pin(mirror, commits);
+}
+
+/** Makes sure that a mirror holds a commit that a runner made. `pack` is asked for only if it does not. */
+export async function importCommit(mirror: string, commit: string, pack: () => Promise<Uint8Array>): Promise<void> {
+  if ((await unpinned(mirror, [ObjectId.parse(commit)])).length === 0) return;
+  if (!(await resolveCommit(mirror, commit))) await importPack(mirror, await pack());
+  await pin(mirror, [commit]);
+}
+
+async function pin(mirror: string, commits: string[]): Promise<void> {
   await mkdir(join(mirror, 'refs', 'seen'), { recursive: true });
   for (const commit of commits) {
     const draft = join(mirror, `tmp_pin_${randomUUID()}`);

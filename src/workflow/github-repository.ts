@@ -1,9 +1,9 @@
 import type { Trigger } from '../core/unit/events.ts';
-import { fetchCommits, openMirror } from '../git/mirror.ts';
+import { fetchCommits, importCommit, openMirror } from '../git/mirror.ts';
 import { pushRef } from '../git/push.ts';
-import { diffText, mergeBase, pathsChanged, readCommit, readFileAt, resolveCommit } from '../git/read.ts';
+import { diffText, mergeBase, pathsChanged, readCommit, readFileAt } from '../git/read.ts';
 import { type Remote, RemoteError } from '../git/remote.ts';
-import { commitFiles, commitTree, importPack, reapply } from '../git/write.ts';
+import { commitFiles, commitTree, reapply } from '../git/write.ts';
 import type { App, AppIdentity, Installation } from '../github/app.ts';
 import { createCheckRun, listCheckRuns, updateCheckRun } from '../github/checks.ts';
 import { listCiResults } from '../github/ci.ts';
@@ -175,9 +175,7 @@ function mirrored(installation: Installation, { id, cloneUrl }: About, gitDir: s
   return {
     gitDir,
     fetch: (commits) => withRemote((remote) => fetchCommits(gitDir, remote, commits)),
-    async importChange(commit, pack) {
-      if (!(await resolveCommit(gitDir, commit))) await importPack(gitDir, await pack());
-    },
+    importChange: (commit, pack) => importCommit(gitDir, commit, pack),
     async readFile(commit, paths, maxBytes) {
       const file = await readFileAt(gitDir, commit, paths, maxBytes);
       return file && { path: file.path, text: file.content?.toString() ?? null };
