@@ -3,6 +3,7 @@ import { Count } from '../core/json.ts';
 import { type Adapter, agentPaths, promptWithInstructions, providerEnv } from './adapter.ts';
 import { type AgentEvent, failed, Id, succeeded } from './events.ts';
 
+const Named = z.object({ event: z.string() });
 const Step = z.object({
   step_update: z.object({
     step_index: Count,
@@ -20,7 +21,7 @@ const Figures = z.object({
 });
 
 function read(native: unknown): AgentEvent[] {
-  const { event } = z.object({ event: z.string() }).parse(native);
+  const { event } = Named.parse(native);
   if (event === 'init')
     return [{ kind: 'start', conversation: z.object({ conversation_id: Id }).parse(native).conversation_id }];
   if (event === 'step_update') {

@@ -3,6 +3,7 @@ import { Count } from '../core/json.ts';
 import { type Adapter, agentPaths, promptWithInstructions, providerEnv } from './adapter.ts';
 import { type AgentEvent, detailOf, failed, succeeded, Typed } from './events.ts';
 
+const Text = z.object({ text: z.string() });
 const Tool = z.object({
   name: z.string(),
   tool_call_id: z.string().default(''),
@@ -21,8 +22,7 @@ function read(native: unknown): AgentEvent[] {
   if (type === 'system' && subtype === 'init') {
     return [{ kind: 'start', conversation: z.object({ session_id: z.string().max(200) }).parse(native).session_id }];
   }
-  if (type === 'text')
-    return [{ kind: 'message', text: z.object({ text: z.string() }).parse(native).text, continues: true }];
+  if (type === 'text') return [{ kind: 'message', text: Text.parse(native).text, continues: true }];
   if (type === 'tool_use' || type === 'tool_result') {
     const { tool_call_id: id, name, input, is_error } = Tool.parse(native);
     return [

@@ -4,6 +4,7 @@ import type { Api } from '../core/providers.ts';
 import { type Adapter, agentPaths, flag, grantedTools, mapServers, mcpCallTimeoutMs, type Reader } from './adapter.ts';
 import { type AgentEvent, costOf, detailOf, failed, Id, skillOf } from './events.ts';
 
+const Text = z.object({ text: z.string() });
 const Event = z.object({
   type: z.string(),
   sessionID: Id,
@@ -27,7 +28,7 @@ function reader(): Reader {
   const sum = { inputTokens: 0, outputTokens: 0, costUsd: 0, turns: 0 };
   function read({ type, part, error }: z.infer<typeof Event>): AgentEvent[] {
     if (type === 'step_start') return [{ kind: 'message', text: '' }];
-    if (type === 'text') return [{ kind: 'message', text: z.object({ text: z.string() }).parse(part).text }];
+    if (type === 'text') return [{ kind: 'message', text: Text.parse(part).text }];
     if (type === 'error') {
       const { name, data } = Failure.parse(error);
       return [failed(name, data?.message ?? '')];
