@@ -1,6 +1,7 @@
 // Prints the milliseconds to the first byte of each of 100 streamed replies. It is both the agent and the baseline.
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 const { ANTHROPIC_BASE_URL, ANTHROPIC_API_KEY, COUNTERSIGN_MODEL: model } = process.env;
 const messages = [{ role: 'user', content: 'Some context. '.repeat(1500) }];
@@ -18,5 +19,7 @@ while (waits.length < 100) {
   await once(reply, 'data');
   waits.push(performance.now() - sentAt);
   await ended;
+  // An agent runs a tool between two requests.
+  await sleep(10);
 }
 console.log(JSON.stringify(waits));
