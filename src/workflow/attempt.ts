@@ -120,7 +120,10 @@ function startPulse({ store, log }: Workflow, lease: Lease) {
     },
     progress(progress: AttemptNote['progress']) {
       const lines = note?.activity ?? [];
-      const activity = lines.at(-1) === progress.activity ? lines : [...lines, progress.activity].slice(-activityLines);
+      const activity =
+        !progress.activity || lines.at(-1) === progress.activity
+          ? lines
+          : [...lines, progress.activity].slice(-activityLines);
       note = { progress, activity };
     },
     stop: () => stopped.abort(),

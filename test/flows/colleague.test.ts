@@ -121,7 +121,7 @@ test('progress shows in the check and on the page, which only its own token open
   );
   clock.aheadMs += 8000;
   await eventually(() =>
-    expect(check()).toMatchObject({ status: 'in_progress', title: expect.stringContaining(': work') }),
+    expect(check()).toMatchObject({ status: 'in_progress', summary: expect.stringContaining('Now: reading the code') }),
   );
   expect((await fetch(check().detailsUrl.replace(/token=.*/, 'token=guess'))).status).toBeGreaterThanOrEqual(400);
   await say('author', '/agent cancel');
