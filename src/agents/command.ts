@@ -5,7 +5,7 @@ export const adapter: Adapter = {
     const { profile, phase, prompt, mcp } = invocation;
     const hasServers = Object.keys(mcp).length > 0;
     return {
-      argv: ['sh', '-c', profile.run ?? ''],
+      argv: ['sh', '-ec', profile.run ?? ''],
       stdin: prompt,
       env: {
         COUNTERSIGN_PHASE: phase,

@@ -1,4 +1,5 @@
 import { agentNames } from '../core/policy/schema.ts';
+import { standInPrice } from '../core/providers.ts';
 import { type Cell, capabilityMeanings, capabilityNames } from './capabilities.ts';
 import { agents } from './table.ts';
 
@@ -136,7 +137,9 @@ A 401 from the provider, or six failures in a row, ends the turn with that cause
 ## Spending
 
 The usage that a unit shows comes from the provider's replies. If the agent reports a figure more than 1% away, a note says so.
-A model with no known price has an unknown cost: \`budget.tokens\` bounds it, and dollar budgets do not.
+A model with no known price has an unknown cost. Dollar budgets count it at a high stand-in price: per million tokens,
+$${standInPrice.input} for input, $${standInPrice.output} for output, $${standInPrice.cacheRead.toFixed(2)} for cache reads and $${standInPrice.cacheWrite} for cache writes. If the profile sets \`budget.tokens\`,
+that alone bounds it. Give the real price in \`COUNTERSIGN_PRICES\`; a price of zero stays zero.
 
 Before each request, the gateway reserves the most that it can cost: an input token for each byte, and the request's own limit on
 output, or 128,000 tokens. The reservation counts against the unit's budget and the daily budgets until the provider's figure

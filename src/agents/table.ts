@@ -1,5 +1,6 @@
 import type { AgentName, Profile } from '../core/policy/schema.ts';
 import { type Api, apiNames, isKnownProvider, knownProviders, providerOfModel } from '../core/providers.ts';
+import { nearest } from '../core/text.ts';
 import type { Adapter } from './adapter.ts';
 import { assumed, type Capability, type Cell, everyCell, lacking, observed } from './capabilities.ts';
 
@@ -236,6 +237,9 @@ function modelProblem(profile: Profile): ProfileProblem | undefined {
   const { agent } = profile;
   const { provider, model } = modelOf(profile);
   if (model === undefined && agent !== 'command') {
+    // The operator may have a provider of any name, so a near miss is blamed only where the profile cannot run anyway.
+    const near = provider && !isKnownProvider(provider) && nearest(provider, Object.keys(knownProviders));
+    if (near) return { key: 'provider', message: `is "${provider}", which is not built in. Did you mean "${near}"?` };
     return { key: 'model', message: `is needed, because ${agent} has no default${provider ? ` at ${provider}` : ''}.` };
   }
   if (provider === undefined) {

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { UsageError } from '../core/errors.ts';
 import { messageOf } from '../core/text.ts';
 import { visible } from '../report/defuse.ts';
@@ -7,8 +8,20 @@ import { visible } from '../report/defuse.ts';
 /** Foreign text that cannot move the cursor, restyle the screen or hide a part of itself. */
 export const printable = (text: string): string => visible(text.replaceAll('\r', '␍'));
 
+/** What was typed before a question was shown is no answer to it. Raw mode also gives up a line that lacks its Enter. */
+async function discardTypedAhead(): Promise<void> {
+  const discard = (typed: Buffer) => typed.includes('\x03') && process.kill(process.pid, 'SIGINT');
+  process.stdin.setRawMode(true).on('data', discard).resume();
+  await sleep(50);
+  // On a busy machine the timer can fire before anything has been read.
+  await setImmediate();
+  process.stdin.off('data', discard).pause().setRawMode(false);
+}
+
 /** One line from stdin. Undefined at its end. */
 export async function ask(question: string): Promise<string | undefined> {
+  if (process.stdin.isTTY && process.stdin.readable) await discardTypedAhead();
+  if (!process.stdin.readable) return undefined;
   process.stderr.write(question);
   const lines = createInterface({ input: process.stdin, terminal: false });
   const { value } = await lines[Symbol.asyncIterator]().next();

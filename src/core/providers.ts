@@ -12,6 +12,9 @@ export type Provider = {
 /** Dollars per million tokens. */
 export type Price = { input: number; output: number; cacheRead?: number | undefined; cacheWrite?: number | undefined };
 
+/** What dollar budgets count for a model with no known price. It is meant to be too high. */
+export const standInPrice = { input: 15, output: 75, cacheRead: 1.5, cacheWrite: 18.75 } satisfies Price;
+
 export const knownProviders = {
   anthropic: { apis: ['anthropic'], keyVariable: 'ANTHROPIC_API_KEY', models: /^claude-/ },
   openai: { apis: ['openai-responses', 'openai-chat'], keyVariable: 'OPENAI_API_KEY', models: /^(gpt-|o\d|codex-)/ },

@@ -18,7 +18,7 @@ export function addUsage(one: Usage, other: Usage): Usage {
   return { inputTokens: sum('inputTokens'), outputTokens: sum('outputTokens'), costUsd: sum('costUsd') };
 }
 
-/** An amount that counts against budgets. A model with no known price has tokens and no dollars. */
+/** An amount that counts against budgets. For a model with no known price, the dollars are a stand-in or zero. */
 export type Spend = { usd: number; tokens: number };
 
 /** Budgets that outlive one attempt: the unit's, the repository's and the installation's. */

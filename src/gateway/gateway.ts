@@ -9,7 +9,7 @@ import type { Price, Provider } from '../core/providers.ts';
 import { messageOf } from '../core/text.ts';
 import type { Purse, Usage } from '../core/usage.ts';
 import { type Body, objection, outputBound } from './inspect.ts';
-import { type Bill, newTally, patientPurse, spendOf } from './meter.ts';
+import { type Bill, newTally, patientPurse, spendOf, unpricedNote } from './meter.ts';
 import type { Charge, Tariff } from './prices.ts';
 import { type Relayed, relay, sendError } from './relay.ts';
 import { type Route, routeOf } from './routes.ts';
@@ -53,8 +53,8 @@ class Refusal extends Error {
   }
 }
 
-/** One attempt's way to its models. */
-export function newGateway(options: { purse: Purse; prices: Record<string, Price> }): Gateway {
+/** One attempt's way to its models. `boundsTokens`: the purse has a token limit, so no stand-in price is needed. */
+export function newGateway(options: { purse: Purse; prices: Record<string, Price>; boundsTokens?: boolean }): Gateway {
   const token = `countersign-${randomBytes(24).toString('hex')}`;
   const purse = patientPurse(options.purse);
   const total = newTally();
@@ -81,14 +81,16 @@ export function newGateway(options: { purse: Purse; prices: Record<string, Price
         api: route.api,
         model,
         prices: options.prices,
+        standIn: !options.boundsTokens,
       });
       const sentBytes = Buffer.byteLength(exchange.body);
       // No token is shorter than a byte.
       const estimate = tariff.ofTokens(sentBytes, outputBound(body));
       const reservation = await purse.reserve(spendOf(estimate), cut.signal);
       if ('refused' in reservation) {
-        trouble = budgetTrouble(reservation.refused);
-        sendError(response, 402, reservation.refused);
+        const standIn = estimate.standInUsd === undefined ? '' : ` ${unpricedNote(model, estimate)}`;
+        trouble = budgetTrouble(`${reservation.refused}${standIn}`);
+        sendError(response, 402, trouble.cause);
         return grant.onDeadEnd(trouble);
       }
       let counted = noSpend;

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { dollars } from '../core/budget.ts';
+import { standInPrice } from '../core/providers.ts';
 import { plural } from '../core/text.ts';
 import { type Purse, type Spend, type Usage, unknownUsage } from '../core/usage.ts';
 import type { Charge } from './prices.ts';
@@ -7,10 +8,18 @@ import type { Charge } from './prices.ts';
 /** How a request ended: what the provider said it used, if it did, and what counts against budgets. */
 export type Bill = { model: string; reported: Charge | undefined; counted: Charge };
 
-export const spendOf = ({ inputTokens, outputTokens, usd }: Charge): Spend => ({
-  usd: usd ?? 0,
+export const spendOf = ({ inputTokens, outputTokens, usd, standInUsd }: Charge): Spend => ({
+  usd: usd ?? standInUsd ?? 0,
   tokens: inputTokens + outputTokens,
 });
+
+export function unpricedNote(model: string, { standInUsd }: Charge): string {
+  const bound =
+    standInUsd === undefined
+      ? '`budget.tokens` bounds it and dollar budgets do not'
+      : `dollar budgets count it at a stand-in price of $${standInPrice.input} a million input tokens and $${standInPrice.output} a million output tokens`;
+  return `The price of ${model} is unknown, so ${bound}. The operator can add it to COUNTERSIGN_PRICES.`;
+}
 
 export type Tally = { add(bill: Bill): void; usage(): Usage; notes(): string[] };
 
@@ -27,7 +36,7 @@ export function newTally(): Tally {
         guessed.usd += spendOf(counted).usd;
         guessed.tokens += spendOf(counted).tokens;
       }
-      if (counted.usd === null) unpriced.add(model);
+      if (counted.usd === null) unpriced.add(unpricedNote(model, counted));
       if (!reported) return;
       reports++;
       sum.inputTokens += reported.inputTokens;
@@ -40,10 +49,7 @@ export function newTally(): Tally {
       return { inputTokens: sum.inputTokens, outputTokens: sum.outputTokens, costUsd };
     },
     notes() {
-      const notes = [...unpriced].map(
-        (model) =>
-          `The price of ${model} is unknown, so \`budget.tokens\` bounds it and \`budget.usd\` does not. The operator can add it to COUNTERSIGN_PRICES.`,
-      );
+      const notes = [...unpriced];
       if (guessed.requests === 0) return notes;
       const amount = `${plural(guessed.tokens, 'token')}${guessed.usd > 0 ? ` and ${dollars(guessed.usd)}` : ''}`;
       return [

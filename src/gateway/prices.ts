@@ -1,8 +1,8 @@
 import { type Provider as Catalogue, calcPrice, extractUsage, findProvider, type Usage } from '@pydantic/genai-prices';
-import type { Api, Price } from '../core/providers.ts';
+import { type Api, type Price, standInPrice } from '../core/providers.ts';
 
-/** `usd` is null for a model with no known price. */
-export type Charge = { inputTokens: number; outputTokens: number; usd: number | null };
+/** `usd` is null for a model with no known price. Dollar budgets then count `standInUsd`, if it is there. */
+export type Charge = { inputTokens: number; outputTokens: number; usd: number | null; standInUsd?: number };
 
 export type Tariff = {
   ofTokens(inputTokens: number, outputTokens: number): Charge;
@@ -24,20 +24,29 @@ const formats: Record<Api, [catalogue: string, flavor: string]> = {
   gemini: ['google', 'default'],
 };
 
-type Priced = { providerName: string; baseUrl: string; api: Api; model: string; prices: Record<string, Price> };
+type Priced = {
+  providerName: string;
+  baseUrl: string;
+  api: Api;
+  model: string;
+  prices: Record<string, Price>;
+  standIn: boolean;
+};
 
 /** The operator's price for a model outranks the bundled one. */
-export function tariffOf({ providerName, baseUrl, api, model, prices }: Priced): Tariff {
+export function tariffOf({ providerName, baseUrl, api, model, prices, standIn }: Priced): Tariff {
   const own = prices[`${providerName}/${model}`] ?? prices[model];
   const providerId = catalogueIds[providerName];
   const provider = own
     ? catalogueOf(model, own)
     : findProvider(providerId ? { providerId } : { providerApiUrl: baseUrl });
-  const charge = (usage: Usage): Charge => ({
-    inputTokens: usage.input_tokens ?? 0,
-    outputTokens: usage.output_tokens ?? 0,
-    usd: (provider && calcPrice(usage, model, { provider })?.total_price) ?? null,
-  });
+  function charge(usage: Usage): Charge {
+    const at = (provider: Catalogue | undefined) => provider && calcPrice(usage, model, { provider })?.total_price;
+    const usd = at(provider) ?? null;
+    const standInUsd = usd === null && standIn ? at(catalogueOf(model, standInPrice)) : undefined;
+    const tokens = { inputTokens: usage.input_tokens ?? 0, outputTokens: usage.output_tokens ?? 0 };
+    return { ...tokens, usd, ...(standInUsd !== undefined && { standInUsd }) };
+  }
   // xAI counts reasoning apart from the completion, where OpenAI counts it within.
   const [format, flavor] = providerName === 'xai' && api === 'openai-chat' ? ['x-ai', 'chat'] : formats[api];
   return {

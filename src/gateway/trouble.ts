@@ -7,9 +7,11 @@ export const keySetting = (provider: string): string =>
   isKnownProvider(provider) ? knownProviders[provider].keyVariable : `its key in COUNTERSIGN_PROVIDERS`;
 
 export function providerTrouble(provider: string, status: number | null, message: string): Trouble {
+  // Anthropic answers 400 when an account has run dry, so only the words tell it from a bad request.
+  const unpaid = status === 402 || (status === 400 && /credit balance|billing|usage limits?\b/i.test(message));
   const trouble = (what: string, remedy: string): Trouble => {
     const detail = [status && `HTTP ${status}`, message].filter(Boolean).join(': ');
-    const outage = status === null || status >= 500 || [401, 403, 429].includes(status);
+    const outage = unpaid || status === null || status >= 500 || [401, 403, 404, 429].includes(status);
     return {
       kind: 'provider',
       cause: `The provider ${provider} ${what} (${detail}).`,
@@ -21,6 +23,8 @@ export function providerTrouble(provider: string, status: number | null, message
     return trouble('could not be reached', 'The operator should check its base URL and the network.');
   if (status === 401 || status === 403)
     return trouble('did not accept the API key', `The operator should check ${keySetting(provider)}.`);
+  if (unpaid)
+    return trouble('will not serve this account', "The operator should check the account's credit and billing.");
   if (status === 429)
     return trouble(
       'is limiting this key',

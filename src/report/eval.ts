@@ -1,7 +1,7 @@
 import { dollars } from '../core/budget.ts';
 import { type Cell, type Evaluation, resolvedIn, type Score } from '../core/eval/score.ts';
 import { columns, plural } from '../core/text.ts';
-import { duration, listed } from './format.ts';
+import { duration } from './format.ts';
 import { escaped, paragraphs } from './markup.ts';
 
 const percent = (share: number): string => `${Math.round(share * 100)}%`;
@@ -69,22 +69,24 @@ function baselineVerdict({ baseline, profiles }: Evaluation): string[] {
   );
 }
 
+function howToGoOn({ stopped, spentUsd }: Evaluation): string {
+  if (stopped?.reason !== 'budget') return 'Run the same command again to go on.';
+  return `This command spent ${dollars(spentUsd)} in all, counting any run that was cut short and is not shown. Such a run starts over, so go on with a higher --budget.`;
+}
+
 function remarks(evaluation: Evaluation): string[] {
   const { tasks, cells, stopped, plannedRuns } = evaluation;
-  const invalid = tasks.filter(({ valid }) => !valid).map(({ id }) => id);
   const unproven = cells.filter(({ outcome }) => outcome === 'evidence-invalid');
   const [first, second] = ranked(evaluation).filter(([, { runs }]) => runs > 0);
   const close = first && second && first[1].rate !== second[1].rate && second[1].interval.high >= first[1].interval.low;
   return [
-    ...(invalid.length > 0
-      ? [`Invalid, because the hidden check passes with no change, and left out: ${listed(invalid)}.`]
-      : []),
+    ...tasks.flatMap(({ id, flaw }) =>
+      flaw ? `${id} is invalid and left out, because ${flaw.cause}. ${flaw.output.split('\n').at(-1)}`.trimEnd() : [],
+    ),
     ...unproven.slice(0, 10).map((cell) => `Invalid evidence in ${cellName(cell)}: ${cell.failure?.cause}`),
     ...(close ? [`The intervals of ${first[0]} and ${second[0]} overlap, so their order may be chance.`] : []),
     ...(stopped
-      ? [
-          `Stopped after ${cells.length} of ${plural(plannedRuns, 'run')}. ${stopped.cause} Run the same command again to go on.`,
-        ]
+      ? [`Stopped after ${cells.length} of ${plural(plannedRuns, 'run')}. ${stopped.cause} ${howToGoOn(evaluation)}`]
       : []),
     ...baselineVerdict(evaluation),
   ];

@@ -1,7 +1,8 @@
-import type { Proposal } from '../core/gate/ledger.ts';
+import type { Ledger, Proposal } from '../core/gate/ledger.ts';
 import { KiB } from '../core/limits.ts';
 import type { Change, CheckResult, Manifest, Review } from '../core/manifest.ts';
 import { proposalBudget } from '../core/policy/rules.ts';
+import type { Profile } from '../core/policy/schema.ts';
 import { plural } from '../core/text.ts';
 import type { UnitView } from '../core/unit/view.ts';
 import { diffUrl, duration, lineCounts, listed, someOf } from './format.ts';
@@ -100,7 +101,7 @@ export const criticsSection = ({ critics }: Manifest): string =>
       ),
   );
 
-const proposalOutcomes: Record<Proposal['outcome'], string> = {
+export const proposalOutcomes: Record<Proposal['outcome'], string> = {
   pending: 'waiting',
   done: 'done',
   error: 'failed',
@@ -117,15 +118,22 @@ const proposalOutcomes: Record<Proposal['outcome'], string> = {
 const proposalLine = ({ kind, subject, outcome, reason }: Proposal): string =>
   `${code(`${kind} ${subject}`, 120)} ${proposalOutcomes[outcome]}${reason && `: ${words(reason, 240)}`}`;
 
+export const refusedIn = ({ proposals }: Ledger): Proposal[] =>
+  proposals.filter(({ outcome }) => !['pending', 'done', 'error', 'replayed'].includes(outcome));
+
+/** Plain text that leads into the list of refusals. */
+export function actionsUsed(ledger: Ledger, budget: Profile['budget']): string {
+  const refused = refusedIn(ledger).length;
+  return `${ledger.proposals.length} of ${proposalBudget(budget)} proposals and ${ledger.steps} of ${budget.steps} steps used. ${refused || 'None'} refused${refused > 0 ? ':' : '.'}`;
+}
+
 export function actionsSection({ unit, packet }: UnitView): string {
-  const { proposals, steps } = unit.ledger;
+  const { proposals } = unit.ledger;
   if (proposals.length === 0) return '';
-  const { budget } = packet.policy.rules.profile;
-  const refused = proposals.filter(({ outcome }) => !['pending', 'done', 'error', 'replayed'].includes(outcome));
   return section(
     'Actions',
-    `${proposals.length} of ${proposalBudget(budget)} proposals and ${steps} of ${budget.steps} steps used. ${refused.length || 'None'} refused${refused.length > 0 ? ':' : '.'}`,
-    someOf(refused, 10, proposalLine),
+    actionsUsed(unit.ledger, packet.policy.rules.profile.budget),
+    someOf(refusedIn(unit.ledger), 10, proposalLine),
     folded('Every proposal, in order', someOf(proposals, 60, proposalLine)),
   );
 }

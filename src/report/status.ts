@@ -1,6 +1,6 @@
 import type { State, Unit } from '../core/unit/state.ts';
 import type { UnitView } from '../core/unit/view.ts';
-import { outcomeTitles } from './endings.ts';
+import { outcomeTitle } from './endings.ts';
 import { diffUrl, pullRequestUrl, someOf } from './format.ts';
 import { dotted, link, paragraphs } from './markup.ts';
 import { approveCommand, tally, unsignedApproval } from './signing.ts';
@@ -66,8 +66,8 @@ export function renderStatusList(units: { unit: Unit; task: string }[]): string 
   );
   const line = ({ unit, task }: (typeof units)[number]) => {
     const { mark, label } = states[unit.state];
-    const outcome = (unit.state === 'unverified' || unit.ending?.cause === 'outcome') && unit.manifest?.outcome;
-    const why = outcome ? ` (${outcomeTitles[outcome].toLowerCase()})` : '';
+    const ended = (unit.state === 'unverified' || unit.ending?.cause === 'outcome') && unit.manifest;
+    const why = ended ? ` (${outcomeTitle(ended).toLowerCase()})` : '';
     const asked = `${login(unit.requester.login)} ${link('asked', unit.trigger.url)} for ${code(unit.profile)}`;
     return `${mark} ${code(unit.id)} **${label}**${why}. ${asked}${task.trim() ? `: ${words(task, 120)}` : '.'}`;
   };

@@ -3,7 +3,7 @@ import { type LedgerEvent, subjectOf } from '../core/gate/ledger.ts';
 import { headBytes } from '../core/text.ts';
 import type { Ending, UnitEvent } from '../core/unit/events.ts';
 import { visible } from './defuse.ts';
-import { outcomeTitles } from './endings.ts';
+import { outcomeTitle } from './endings.ts';
 import { duration, moment, short, stat } from './format.ts';
 import { sentences } from './markup.ts';
 import { voidReasons } from './signing.ts';
@@ -39,8 +39,8 @@ function describe(event: UnitEvent): string | null {
     case 'attempt-paused':
       return `Attempt ${event.attempt} paused for a signature`;
     case 'attempt-finished': {
-      const { outcome, change, durationMs } = event.manifest;
-      return `Attempt ${event.attempt} ${change ? `changed ${stat(change)} in` : 'ended after'} ${duration(durationMs)}. ${outcomeTitles[outcome]}`;
+      const { change, durationMs } = event.manifest;
+      return `Attempt ${event.attempt} ${change ? `changed ${stat(change)} in` : 'ended after'} ${duration(durationMs)}. ${outcomeTitle(event.manifest)}`;
     }
     case 'statements-issued': {
       const [first] = event.statements;

@@ -5,7 +5,8 @@ import { entryOf, installFolder, isInstalled } from '../agents/install.ts';
 import { agents, modelOf } from '../agents/table.ts';
 import { digestOf } from '../core/json.ts';
 import type { Profile } from '../core/policy/schema.ts';
-import { type Api, isKnownProvider, type Price, type Provider } from '../core/providers.ts';
+import { type Api, isKnownProvider, knownProviders, type Price, type Provider } from '../core/providers.ts';
+import { nearest } from '../core/text.ts';
 import { keySetting } from '../gateway/trouble.ts';
 import type { Mount } from '../sandbox/request.ts';
 
@@ -43,12 +44,16 @@ export function prepareAgent(settings: AgentSettings, profile: Profile): Prepare
   if (providerName === undefined) return { ...program, route: null };
   const provider = Object.hasOwn(settings.providers, providerName) ? settings.providers[providerName] : undefined;
   if (!provider) {
+    const near = nearest(providerName, [...Object.keys(settings.providers), ...Object.keys(knownProviders)]);
     return isKnownProvider(providerName)
       ? {
           cause: `There is no API key for ${providerName}.`,
           remedy: `Set ${keySetting(providerName)} where Countersign runs.`,
         }
-      : { cause: `No provider is named ${providerName}.`, remedy: 'The operator can add it to COUNTERSIGN_PROVIDERS.' };
+      : {
+          cause: `No provider is named ${providerName}.`,
+          remedy: near ? `Did you mean \`provider: ${near}\`?` : 'The operator can add it to COUNTERSIGN_PROVIDERS.',
+        };
   }
   const api = provider.apis.find((spoken) => agents[profile.agent].apis.includes(spoken));
   if (api) return { ...program, route: { providerName, provider, api, model } };

@@ -32,8 +32,10 @@ export type Observed = {
 const outputBytes = 4096;
 
 export function failureOf({ agent, ran, findings, deadEnd, trouble, signal }: Observed): TurnFailure | null {
+  // Where the gateway knows the cause, the agent's stream only buries it.
+  const explained = deadEnd !== undefined || trouble?.kind === 'provider';
   const tails = [
-    findings ? ran.stdout && `stdout:\n${tailBytes(ran.stdout, outputBytes / 2)}` : ran.stdout,
+    findings ? !explained && ran.stdout && `stdout:\n${tailBytes(ran.stdout, outputBytes / 2)}` : ran.stdout,
     ran.stderr && `stderr:\n${tailBytes(ran.stderr, outputBytes / 2)}`,
   ];
   const output = tails.filter(Boolean).join('\n').trimEnd();
@@ -65,7 +67,9 @@ export function failureOf({ agent, ran, findings, deadEnd, trouble, signal }: Ob
   const ending = ran.exitCode === null ? 'was killed' : `exited with status ${ran.exitCode}`;
   if (ran.exitCode !== 0 || findings?.error) {
     const { subtype, message } = findings?.error ?? {};
-    const said = subtype === undefined ? '' : ` and reported an error (subtype ${subtype.slice(0, 100)})`;
+    // Claude Code flags an error and still calls its subtype "success".
+    const kind = subtype && subtype !== 'success' ? ` (subtype ${subtype.slice(0, 100)})` : '';
+    const said = subtype === undefined ? '' : ` and reported an error${kind}`;
     const quoted = message && !trouble ? `: ${message.replace(/\s+/g, ' ').replace(/\.$/, '').slice(0, 500)}` : '';
     return fail('agent-failed', `${lastRequest} ${who} ${ending}${said}${quoted}.`.trim(), trouble?.remedy);
   }

@@ -25,6 +25,8 @@ export type AgentTurnsOptions = {
   sandbox: SandboxSettings;
   attribution: Attribution;
   purse: Purse;
+  /** Whether the unit has a `budget.tokens`. */
+  boundsTokens: boolean;
   /** A host folder that no sandbox sees. The transcript is spooled below it. */
   dir: string;
 };
@@ -41,8 +43,15 @@ export type AgentTurns = {
   transcript(): (Artifact & { path: string }) | null;
 };
 
-export function agentTurns({ settings, sandbox, attribution, purse, dir }: AgentTurnsOptions): AgentTurns {
-  const gateway = newGateway({ purse, prices: settings.prices });
+export function agentTurns({
+  settings,
+  sandbox,
+  attribution,
+  purse,
+  boundsTokens,
+  dir,
+}: AgentTurnsOptions): AgentTurns {
+  const gateway = newGateway({ purse, prices: settings.prices, boundsTokens });
   const redact = redactor([gateway.token, ...Object.values(settings.providers).flatMap(({ key }) => key ?? [])]);
   const transcript = new Transcript(join(dir, 'transcript', 'agents.jsonl'), redact);
   const context = { sandbox, attribution, gateway, transcript, redact };

@@ -90,6 +90,7 @@ export async function openBench(frozen: FrozenPacket, settings: RunnerSettings, 
   const timeLeftMs = rules.profile.budget.minutes * 60_000 - (restored?.carried.durationMs ?? 0);
   const folder = await makeAttemptFolder(settings.dataDir);
   const agents = agentTurns({
+    boundsTokens: packet.policy.rules.profile.budget.tokens !== undefined,
     settings: settings.agents,
     sandbox: settings.sandbox,
     attribution: { unit: packet.unit, attempt: host.attempt, generation: String(host.generation) },

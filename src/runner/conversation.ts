@@ -5,12 +5,14 @@ import { readable } from '../git/raw-path.ts';
 import { inside, type Mount } from '../sandbox/request.ts';
 import { packAgentState, restoreAgentState, skillsFailure, type TurnRequest, type TurnResult } from './agent-turn.ts';
 import { type Bench, Halt } from './bench.ts';
-import { resultFiles } from './phase-result.ts';
+import { type ReadOnlyPhase, resultFiles } from './phase-result.ts';
 import { outPath, type Place, sandboxAround } from './place.ts';
 import { openingPrompt, type Situation } from './prompt.ts';
 import type { Trusted } from './trusted.ts';
 
 const packetPath = '/run/countersign/packet.json';
+
+export const resultPath = (phase: ReadOnlyPhase): string => `${outPath}/${resultFiles[phase]}`;
 
 export type Speaker = {
   profile: Profile;
@@ -61,7 +63,7 @@ export async function openConversation(bench: Bench, speaker: Speaker) {
   }
 
   async function ask({ phase, out, objections }: Ask): Promise<TurnResult['failure']> {
-    const resultFile = phase === 'work' ? '' : `${outPath}/${resultFiles[phase]}`;
+    const resultFile = phase === 'work' ? '' : resultPath(phase);
     const situation: Situation = { phase, profile, resultFile, plan: draft.plan, setupLog, critic: !!critic, replaced };
     const opening = openingPrompt(packet, situation);
     const conversation = turns.at(-1)?.conversation ?? earlier?.conversation;
@@ -96,6 +98,7 @@ export async function openConversation(bench: Bench, speaker: Speaker) {
 
   return {
     ask,
+    isScript: profile.agent === 'command',
     /** Halts unless the turns so far show each required skill in use. */
     requireSkills(): void {
       const failure = skillsFailure(profile.skills, turns);

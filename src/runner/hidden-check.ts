@@ -18,7 +18,7 @@ export async function hiddenCheckFailure(
   settings: RunnerSettings,
   host: AttemptHost,
   { tree, run, change }: HiddenCheck & { change: { commit: string; pack: Uint8Array } | null },
-): Promise<Failure | null> {
+): Promise<(Failure & { exitCode?: number | null | undefined }) | null> {
   const rules = { ...packet.policy.rules, checks: { hidden: run } };
   const bench = await openBench(freezePacket({ ...packet, policy: { ...packet.policy, rules } }), settings, host);
   try {
@@ -27,8 +27,9 @@ export async function hiddenCheckFailure(
     const commit = await overlaid(gitDir, { under: change?.commit ?? packet.base, over: tree, parent: packet.base });
     const setup = await setupForChange(bench, await setupForBase(bench), commit);
     if (setup.failure) return setup.failure;
-    const failure = checksFailure(await runChecks(bench, { verify: ['hidden'], network: [], commit, setup }));
-    return failure && { ...failure, cause: 'The hidden check failed.' };
+    const checks = await runChecks(bench, { verify: ['hidden'], network: [], commit, setup });
+    const failure = checksFailure(checks);
+    return failure && { ...failure, cause: 'The hidden check failed.', exitCode: checks[0]?.exitCode };
   } catch (error) {
     if (error instanceof Halt) return error.ending.failure;
     throw error;

@@ -122,7 +122,7 @@ export async function runScript(
 ): Promise<ScriptResult> {
   const { exitCode, stopped, stdout, stderr, durationMs } = await runSandboxed(bench.settings.sandbox, {
     ...(await sandboxAround(bench, around)),
-    command: ['sh', '-c', script],
+    command: ['sh', '-ec', script],
     log: true,
     signal: bench.signal,
   });

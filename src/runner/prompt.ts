@@ -176,3 +176,10 @@ export const repairPrompt = ({ checks = [], critics = [], failure }: Objections)
     ),
     summaryRule,
   )}\n`;
+
+export const correctionPrompt = (problem: string, resultFile: string): string =>
+  `${paragraphs(
+    '## Your result could not be used',
+    untrusted(problem.slice(0, 4000)),
+    `Write it to ${resultFile} in the form that was asked for, and leave nothing else in that folder. This is the last try.`,
+  )}\n`;

@@ -4,23 +4,29 @@ import { snapshot } from '../git/snapshot.ts';
 import { writableFolder } from '../sandbox/owner.ts';
 import { type Bench, type Ending, Halt } from './bench.ts';
 import { checksFailure, runChecks } from './checks.ts';
-import { type Conversation, openConversation } from './conversation.ts';
+import { type Conversation, openConversation, resultPath } from './conversation.ts';
 import { type ReadOnlyPhase, readResult } from './phase-result.ts';
 import { openPlace, type Place } from './place.ts';
+import { correctionPrompt } from './prompt.ts';
 import { type Setup, setupForBase } from './setup.ts';
 import { type Trusted, trustedFor } from './trusted.ts';
 
-/** Runs a phase that may not edit, and halts unless it leaves a valid result and nothing else. */
+/** Runs a phase that may not edit, and halts unless it leaves a valid result and nothing else. A model is told once what is wrong. */
 export async function readOnlyPhase(bench: Bench, conversation: Conversation, place: Place, phase: ReadOnlyPhase) {
   const out = await writableFolder(bench.folder.next('out'));
-  const failure = await conversation.ask({ phase, out });
-  if (failure) throw new Halt(failure);
   const invalid = (cause: string) => new Halt({ outcome: 'evidence-invalid', cause, output: '' });
-  // In a sandbox, the read-only mount sees to this.
-  if (!bench.settings.sandbox.isolated && !(await isUntouched(place))) {
-    throw invalid(`The ${phase} phase changed the workspace, which it may only read.`);
+  async function turn(objections?: string) {
+    const failure = await conversation.ask({ phase, out, objections });
+    if (failure) throw new Halt(failure);
+    // In a sandbox, the read-only mount sees to this.
+    if (!bench.settings.sandbox.isolated && !(await isUntouched(place))) {
+      throw invalid(`The ${phase} phase changed the workspace, which it may only read.`);
+    }
+    return readResult(out, phase);
   }
-  const result = await readResult(out, phase);
+  let result = await turn();
+  if ('problem' in result && !conversation.isScript)
+    result = await turn(correctionPrompt(result.problem, resultPath(phase)));
   if ('problem' in result) throw invalid(result.problem);
   return { ...result, out };
 }

@@ -33,7 +33,7 @@ export function script({ before, log }: SandboxRequest, prologue: string, tmp: s
     // This fails if the host has died in the moments before bubblewrap ties its life to the host's.
     'echo ready >&3 || exit',
     before &&
-      `/bin/sh -c ${quote(before)} </dev/null >>${beforeLog} 2>&1 3>&- ||
+      `/bin/sh -ec ${quote(before)} </dev/null >>${beforeLog} 2>&1 3>&- ||
         { status=$?; command -p tail -c 16384 ${beforeLog} >&2; echo "before $status" >&3; exit; }`,
     log ? `/bin/cat 3>&- | { ${command}; } 2>&1 | /bin/cat 3>&-` : command,
   ]

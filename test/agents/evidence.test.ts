@@ -69,11 +69,12 @@ test.each([
 
 test.each([
   ['an exit status', {}, 3, 'status 3'],
-  ['an error flag', { is_error: true }, 0, 'subtype success'],
+  ['an error flag', { is_error: true }, 0, 'reported an error'],
   ['an error subtype', { subtype: 'error_max_turns' }, 0, 'subtype error_max_turns'],
 ])('%s fails the run whatever else claims success, and both tails are kept', async (_name, fields, exitCode, cause) => {
   const { failure } = await read([init, says, result(fields)], { exitCode, stderr: 'A warning.' });
   expect(failure).toMatchObject({ outcome: 'agent-failed', cause: expect.stringContaining(cause) });
+  expect(failure.cause).not.toContain('success');
   expect(failure.output).toMatch(/stdout:.*Größer.*stderr:\nA warning\./s);
 });
 

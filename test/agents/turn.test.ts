@@ -69,6 +69,7 @@ test.each([
   [{ agent: 'claude' }, 'is not installed', 'countersign agents install claude'],
   [command('true', withModel), 'no API key for anthropic', 'ANTHROPIC_API_KEY'],
   [command('true', { provider: 'constructor' }), 'No provider is named', 'COUNTERSIGN_PROVIDERS'],
+  [command('true', { ...withModel, provider: 'antropic' }), 'No provider is named', 'provider: anthropic'],
   [{ agent: 'acp', program: 'ours', ...withModel }, 'No program is named ours', 'COUNTERSIGN_PROGRAMS'],
   [{ agent: 'agy', model: 'gemini-2.5-pro' }, 'cannot be pointed at the gateway', '{url}'],
 ])('%j does not start, and the operator is told what is missing', async (profile, cause, remedy) => {
@@ -90,9 +91,9 @@ describe("an operator's program", () => {
       .then((reply) => process.stdout.write(${JSON.stringify(JSON.parse(readFileSync(`fixtures/agents/${agent}/edit.json`, 'utf8')).stdout)}
         .replaceAll('I wrote the greeting.', /"(?:text|content)":"([^"]+)"/.exec(reply)[1])));`;
 
-  async function supplied(agent, source) {
+  async function supplied(agent, source, reply = 'From the paid model.') {
     const folder = writeFiles(scratch(), { 'agent.cjs': source });
-    const model = await scriptedModel('From the paid model.');
+    const model = await scriptedModel(reply);
     const programs = {
       [agent]: {
         command: ['node', join(folder, 'agent.cjs')],
@@ -131,6 +132,17 @@ describe("an operator's program", () => {
       cause: expect.stringMatching(/offline trial run.*tokens/),
     });
     expect(attempt.model.requests).toEqual([]);
+  });
+
+  test("fails with the gateway's cause, and without its own stream, when the provider is at fault", async () => {
+    const attempt = await supplied(
+      'hermes',
+      `process.on('exit', (code) => code && console.log('{}'));${standIn('hermes')}`,
+      { status: 503, message: 'Down' },
+    );
+    const { failure } = await attempt.turn(hermes);
+    expect(failure.cause).toContain('HTTP 503');
+    expect(failure.output).not.toContain('stdout:');
   });
 
   test('proves nothing with a file that it wrote', async () => {

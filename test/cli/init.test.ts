@@ -48,7 +48,7 @@ test('several toolchains share one setup, and keep their checks apart', async ()
     '.cargo/config.toml': '[source.mirror]\nregistry = "sparse+https://crates.example.com/index/"\n',
   });
   expect(Object.keys(policy.checks)).toEqual(['python-test', 'go-test', 'go-vet', 'rust-test']);
-  expect(policy.setup.run).toMatch(/^set -e\n.*-e '\.\[test\]' pytest\ncargo fetch$/s);
+  expect(policy.setup.run).toMatch(/^python3 .*-e '\.\[test\]' pytest\ncargo fetch$/s);
   expect(policy.setup.network).toContain('crates.example.com');
 });
 
@@ -64,4 +64,21 @@ test('it invents no check, and replaces no policy unasked', async () => {
     checks: { test: '! grep "a: b" x' },
     approval: { reviewers: ['@example/team', 'admin'] },
   });
+});
+
+test('"me" among named approvers can still approve, and is told how', async () => {
+  const { policy, stdout } = await initialised({ 'go.mod': 'module a\n' }, { input: 'me,@reviewer\n' });
+  expect(policy.approval).toMatchObject({ self: true, reviewers: ['write', '@reviewer'] });
+  expect(stdout).toContain('"me" became `write`');
+});
+
+test('it says what the draft does not handle', async () => {
+  const files = {
+    'package.json': '{"scripts":{"test":"bun test"}}',
+    'bun.lock': '',
+    'pyproject.toml': '[dependency-groups]\ndev = ["a"]\n',
+    'Cargo.toml': '',
+  };
+  const { stdout } = await initialised(files, { env: { RUSTUP_HOME: '.' } });
+  expect(stdout).toMatch(/Bun is not handled.*dev groups of uv and Poetry.*=\$\(rustc --print sysroot\)/s);
 });

@@ -17,6 +17,7 @@ test("--run gives the checks setup's result, and fails with the output of what f
     exitCode: 1,
     stdout: expect.stringMatching(/✓ setup\n✗ test .*\n {4}built/),
   });
+  expect((await tried('PATH=/none cargo fetch', 'true')).stdout).toContain('=$(rustc --print sysroot)');
   expect(await tried('no-such-tool', 'true')).toMatchObject({
     exitCode: 1,
     stdout: expect.stringMatching(/✗ setup.*COUNTERSIGN_TOOLCHAINS/s),

@@ -64,6 +64,8 @@ test.each([
   [`${base}approval:\n  reviewers: [@some-login]`, 9, '', '"@some-login"'],
   [`${base}approval:\n  reviewers: [some-login]`, 9, 'approval.reviewers[0]', '"@user"'],
   [`${base}approval:\n  quorum: true`, 9, 'approval.quorum', 'number'],
+  [`${base}approval:\n  quorum: 3\n  reviewers: ["@a", "@b", "@B"]`, 9, 'approval.quorum', 'only 2 people'],
+  [inFix('provider: antropic'), 8, 'profiles.fix.provider', 'Did you mean "anthropic"'],
   [`${base}approval:\n  expires: 72`, 9, 'approval.expires', '72h'],
   [`${base}commit: { subject: "{sumary}" }`, 8, 'commit.subject', 'Did you mean "summary"'],
   [`${base}commit:\n  subject: {summary}`, 9, 'commit.subject', 'quotes'],

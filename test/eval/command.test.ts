@@ -72,6 +72,14 @@ test('a task whose hidden check passes already is invalid, and is not run', asyn
   expect((await json('--profiles a --baseline a')).exitCode).toBe(1);
 });
 
+test('a task whose hidden check cannot be run is invalid, and its output is shown', async () => {
+  const { stdout, stderr } = await project({ a: script(solve) }, [task('typo', { hidden: { run: 'pytets' } })]).start(
+    '--profiles a',
+  );
+  expect(stdout).toMatch(/typo is invalid.*127.*pytets: .*not found/);
+  expect(stderr).not.toContain('started');
+});
+
 test('only what is new or has changed is run again', async () => {
   const { json, dir } = project({ a: script(solve), b: script('true') });
   const { cells } = await json('--profiles a,b');
@@ -117,6 +125,22 @@ test("a provider's outage stops it early, and counts against no profile", async 
   expect(outcomes(await json('--profiles a --runs 3', model.env))).toEqual(['resolved', 'agent-failed', 'resolved']);
 });
 
+test.each([
+  [400, 'Your credit balance is too low'],
+  [402, 'Payment required'],
+  [404, 'model: claude-sonnet-4-6'],
+])("a provider's %i (%s) is an outage, and no run is kept", async (status, message) => {
+  const result = await paid().json('--profiles a', (await scriptedModel({ status, message })).env);
+  expect(result).toMatchObject({ cells: [], stopped: { reason: 'outage', cause: expect.stringContaining(message) } });
+});
+
+test('what a run spent before the budget cut it short is reported, at the stand-in price if need be', async () => {
+  const twice = `${ask}\n${ask}`.replaceAll('claude-sonnet-4-6', 'homemade');
+  const { start } = project({ a: script(twice, { provider: 'anthropic', model: 'homemade' }) });
+  const { stdout } = await start('--profiles a --budget 0.01', (await scriptedModel('ok')).env);
+  expect(stdout).toMatch(/after 0 of 1 run.*COUNTERSIGN_PRICES.*spent \$0\.02 in all.*higher --budget/);
+});
+
 test('the budget holds across runs that go on at once', async () => {
   const model = await scriptedModel('ok');
   const result = await paid().json('--profiles a --runs 6 --concurrency 2 --budget 0.007', model.env);
@@ -131,6 +155,8 @@ test.each([
   ['--profiles a', [task('x'), task('x')], 'repeats the id x'],
   ['--profiles a', 'tasks:\n  - id: x\n    task: y\n    hiden: {}\n', 'eval/tasks.yml:4'],
   ['--profiles a', 'tasks:\n  - id: x\n    task: y\n    commit: 0123e45\n', '0123e45 names no commit'],
+  ['--profiles a', 'tasks:\n  - id: x\n    task: y\n    commit: 12e4567\n', '12e4567 names no commit'],
+  ['--profiles asker', [task('x')], 'asker has `ask`'],
   ['--profiles a', [task('x', { hidden: { files: 'none', run: 'true' } })], 'eval/none is not a folder'],
   ['--profiles a', [task('x', { hidden: { files: '..', run: 'true' } })], 'holds the whole repository'],
   ['--profiles a,reader', [task('x')], 'reader has no work phase'],
@@ -138,7 +164,11 @@ test.each([
   ['--profiles a --budget 1,50', [task('x')], 'such as 20 or 2.50'],
 ])('refuses bad input before it runs anything (%#)', async (flags, tasks, message) => {
   const { exitCode, stderr } = await project(
-    { a: script(solve), reader: script('true', { phases: ['answer'] }) },
+    {
+      a: script(solve),
+      reader: script('true', { phases: ['answer'] }),
+      asker: script('true', { tools: 'governed', ask: ['write_file'] }),
+    },
     tasks,
   ).start(flags);
   expect(stderr).toContain(message);

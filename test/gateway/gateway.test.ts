@@ -25,7 +25,7 @@ async function open(
   baseUrl,
   { budget = {}, purse = memoryPurse(budget), prices = {}, apis = apiNames, ...grant } = {},
 ) {
-  const gateway = newGateway({ purse, prices });
+  const gateway = newGateway({ purse, prices, boundsTokens: 'tokens' in budget });
   const socketPath = join(scratch(), 'model');
   const deadEnds = [];
   const passage = await gateway.open(socketPath, {
@@ -153,10 +153,21 @@ describe('budgets', () => {
   });
 
   test('a token budget bounds a model with no price', async () => {
-    const gateway = await open((await scriptedModel('Hello.')).url, { budget: { usd: 5, tokens: 2000 } });
+    const gateway = await open((await scriptedModel('Hello.')).url, { budget: { usd: 0.001, tokens: 2000 } });
     const statuses = [];
     for (let count = 0; count < 3; count++) statuses.push((await gateway.post({ model: 'homemade' })).status);
     expect(statuses).toEqual([200, 200, 402]);
+  });
+
+  test('without one, dollar budgets count it at a stand-in price, unless its price is zero', async () => {
+    const { url } = await scriptedModel('Hello.');
+    const gateway = await open(url, { budget: { usd: 0.03 }, prices: { free: { input: 0, output: 0 } } });
+    const statuses = [];
+    for (const model of ['free', 'free', 'homemade', 'homemade', 'homemade'])
+      statuses.push((await gateway.post({ model })).status);
+    expect([statuses, gateway.usage().costUsd]).toEqual([[200, 200, 200, 200, 402], null]);
+    for (const said of [gateway.deadEnds[0].cause, gateway.notes().join()])
+      expect(said).toMatch(/homemade is unknown.*stand-in price.*COUNTERSIGN_PRICES/);
   });
 
   test('parallel requests wait for each other, and overshoot by one request at most', async () => {

@@ -171,3 +171,36 @@ test('`countersign run` asks at the terminal, and fails clearly when there is no
     'fixed',
   );
 });
+
+test.each([
+  ['what is typed ahead approves nothing', 'y\ny', '\n', /not performed/],
+  ['Ctrl-D cancels', '', '\x04', /cancelled: /],
+])("at `countersign run`'s question, %s", async (_name, ahead, answer, said) => {
+  const policy = governedPolicy({ ask: ['write_file'] }, [write()], [write(0, 'again\n')]);
+  const { root, home } = localProject({ 'src/answer.txt': 'broken\n', ...policyFile(policy) });
+  const options = { cwd: root, env: { PATH: process.env.PATH, HOME: home }, extendEnv: false, reject: false };
+  const atTerminal = execa('script', ['-qec', `${process.execPath} ${bin} run fix`, '/dev/null'], options);
+  atTerminal.stdin.write(ahead);
+  const answers = [answer, '\x04'];
+  atTerminal.stdout.on(
+    'data',
+    (chunk) => String(chunk).includes('Allow it?') && atTerminal.stdin.write(answers.shift()),
+  );
+  const { stdout, exitCode } = await atTerminal;
+  expect(stdout).toMatch(said);
+  expect(stdout).toContain(' 0 of 100 steps');
+  expect(exitCode).toBe(1);
+});
+
+test('`countersign run` shows refusals and counts, and blames no check that never ran', async () => {
+  const policy = governedPolicy({}, [write(0, 'x', 'other.txt'), write()]);
+  const { run } = localProject({ 'src/answer.txt': 'broken\n', ...policyFile(policy) });
+  const { stdout, stderr } = await run(['run', 'fix']);
+  expect(stderr).toContain('gate: write_file other.txt denied');
+  expect(stdout).toMatch(/^verify-failed: The change was not verified.*2 of 150 proposals and 1 of 100 steps.*other/s);
+  expect(JSON.parse((await run(['run', 'fix', '--json'])).stdout).actions).toMatchObject({
+    proposals: [{ outcome: 'denied' }, { outcome: 'done' }],
+    steps: 1,
+    refusals: [{ subject: 'other.txt' }],
+  });
+});

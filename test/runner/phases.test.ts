@@ -1,7 +1,10 @@
-import { mkdirSync, symlinkSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { writeFiles } from '../support/agent-turns.ts';
 import { project, script } from '../support/runner.ts';
+import { scratch } from '../support/scratch.ts';
+import { scriptedModel } from '../support/scripted-model.ts';
 
 const fix = 'echo fixed > a.txt';
 const finding = { path: 'a.txt', line: 1, severity: 'error', message: 'Needs a comment' };
@@ -22,7 +25,7 @@ describe('planning', () => {
   });
 
   test('it cannot touch the workspace, and the work gets the plan', async () => {
-    const result = await project().attempt(planned('touch /workspace/early; echo Step one > plan.md'));
+    const result = await project().attempt(planned('touch /workspace/early || true; echo Step one > plan.md'));
     expect(result).toMatchObject({ outcome: 'verified', plan: 'Step one', paths: ['a.txt'] });
   });
 
@@ -71,6 +74,22 @@ describe('reviews and answers', () => {
   ])('a malformed review is no review: %s', async (run) => {
     expect((await project().attempt({ profiles: { look: reader('review', run) } })).outcome).toBe('evidence-invalid');
   });
+});
+
+test.each([
+  ['hermes', 'Because', 'reported'],
+  ['hermes', '', 'evidence-invalid'],
+  ['command', 'Because', 'evidence-invalid'],
+])('%s, which answers %j only once it is told what is wrong, ends as %s', async (agent, answer, outcome) => {
+  const { stdout } = JSON.parse(readFileSync('fixtures/agents/hermes/edit.json', 'utf8'));
+  const run = `if { echo "$@"; cat; } | grep -q 'wrote no answer.md'; then echo ${answer} > $COUNTERSIGN_OUT/answer.md; fi`;
+  const folder = writeFiles(scratch(), { stdout, agent: `${run}; cat "$(dirname "$0")/stdout"` });
+  const programs = { hermes: { command: ['sh', join(folder, 'agent')], mounts: [folder], env: {} } };
+  const { attempt } = project({}, { agents: { programs, providers: (await scriptedModel('Unused.')).providers } });
+  const ask = agent === 'command' ? reader('answer', run) : { agent, model: 'gpt-5.5', phases: ['answer'] };
+  const result = await attempt({ profiles: { ask } });
+  expect(result.outcome, result.failure?.cause).toBe(outcome);
+  if (answer === '') expect(result.failure.cause).toBe('answer.md is empty.');
 });
 
 describe('critics', () => {

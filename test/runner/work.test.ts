@@ -147,6 +147,15 @@ describe('checks', () => {
   });
 });
 
+test.each([
+  ['a check', { checks: { unit: 'false\ntrue' } }, 'verify-failed'],
+  ['setup', { setup: { run: 'false\ntrue' } }, 'setup-failed'],
+  ['`before`', { before: 'false\ntrue' }, 'setup-failed'],
+  ["a profile's command", only(`false\n${fix}`), 'agent-failed'],
+])('%s fails at its first failing line', async (_name, policy, outcome) => {
+  expect((await project().attempt({ ...only(fix), ...policy })).outcome).toBe(outcome);
+});
+
 describe('repair', () => {
   const checks = { unit: 'grep -q fixed a.txt || { echo "want the word $((6 * 7))"; exit 1; }' };
 

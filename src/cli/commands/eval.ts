@@ -66,6 +66,8 @@ function chooseProfiles(root: string, options: Options): { profiles: Rules[]; ba
   for (const { name, profile } of byName.values()) {
     if (!changesFiles(profile))
       throw new UsageError(`${name} has no work phase, so it can resolve no task. Leave it out.`);
+    if (profile.ask.length > 0)
+      throw new UsageError(`${name} has \`ask\`, and nobody is there to answer. Compare a copy of it without \`ask\`.`);
   }
   const baseline = options.baseline === undefined ? undefined : localRules(root, options.baseline).name;
   if (baseline && !byName.has(baseline)) throw new UsageError(`The baseline ${baseline} must be one of --profiles.`);
@@ -96,7 +98,8 @@ async function evaluate(path: string, options: Options): Promise<void> {
   removeAbandonedAttempts(settings.dataDir).catch(() => {});
   const session = { repository, settings, dir, budget: sharedBudget(options.budget), signal: interrupt.signal };
   const ran = await runPlan(session, { tasks, profiles, runs, concurrency, fresh });
-  const result = evaluation({ ...ran, profiles: profiles.map(({ name }) => name), runs, baseline });
+  const spentUsd = Number(session.budget.spentUsd().toFixed(8));
+  const result = evaluation({ ...ran, spentUsd, profiles: profiles.map(({ name }) => name), runs, baseline });
 
   if (result.cells.length > 0) console.error(`Patches and transcripts are in ${join(dir, 'runs')}\n`);
   const render = markdown === true ? evalMarkdown : evalText;

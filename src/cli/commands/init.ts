@@ -6,7 +6,7 @@ import { UsageError } from '../../core/errors.ts';
 import { policyPaths } from '../../core/names.ts';
 import { Approval, agentNames } from '../../core/policy/schema.ts';
 import { findRepository } from '../../git/repository.ts';
-import { draftPolicy } from '../init/draft.ts';
+import { draftPolicy, reviewersFor } from '../init/draft.ts';
 import { detectProjects } from '../init/projects.ts';
 import { findPolicy, policyIn } from '../policy-file.ts';
 import { ask } from '../terminal.ts';
@@ -49,6 +49,11 @@ async function init({ approvers: given, agent, check, force }: Options): Promise
     `Wrote ${path}${projects.length > 0 ? ` for ${projects.map(({ name }) => name).join(' and ')}` : ''}.`,
     !approvers.includes('me') &&
       'Nobody can approve a change that they asked for. If you work alone, set `approval.self: true`.',
+    approvers.length > 1 &&
+      !approvers.includes('write') &&
+      reviewersFor(approvers).includes('write') &&
+      'Your GitHub login is not known here, so "me" became `write`, which admits every writer. Put your @login in its place in `approval.reviewers`.',
+    ...projects.flatMap(({ caveats }) => caveats ?? []),
     unknown.length > 0 &&
       `Could not learn the registry for ${unknown.join(' or ')}. Step 1 lists the hosts to add to \`setup.network\`.`,
     '\nNext:',

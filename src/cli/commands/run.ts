@@ -10,6 +10,7 @@ import { createBranch, importPack } from '../../git/write.ts';
 import { type AttemptHost, runAttempt } from '../../runner/attempt.ts';
 import { removeAbandonedAttempts } from '../../runner/folder.ts';
 import { localHost, localPacket } from '../../runner/local.ts';
+import { actionsOf, showingRefusals } from '../run/actions.ts';
 import { runAsking } from '../run/asking.ts';
 import { requireReady } from '../run/ready.ts';
 import { describeResult, type Kept } from '../run/result.ts';
@@ -38,11 +39,16 @@ async function run(profile: string, words: string[], { json }: { json?: boolean 
   const host = localHost(frozen, { source: repository.gitDir, signal: interrupt.signal, progress: progressPrinter() });
   // What this cannot remove is tried again by the next run.
   removeAbandonedAttempts(settings.dataDir).catch(() => {});
-  const manifest = await (process.stdin.isTTY ? runAsking : runAttempt)(frozen, settings, host);
+  const manifest = await (process.stdin.isTTY ? runAsking : runAttempt)(frozen, settings, {
+    ...host,
+    books: showingRefusals(host.books),
+  });
   const kept = await keep(manifest, host, join(settings.dataDir, 'runs', manifest.unit));
 
   const candidate = kept.branch ? manifest.change?.commit : null;
-  console.log(json ? JSON.stringify({ ...manifest, candidate, ...kept }, null, 2) : describeResult(manifest, kept));
+  const actions = actionsOf(host.books.ledger(), rules.profile);
+  const result = { ...manifest, candidate, ...kept, actions: actions?.json ?? null };
+  console.log(json ? JSON.stringify(result, null, 2) : describeResult(manifest, kept, actions?.text));
   if (manifest.outcome !== 'verified' && manifest.outcome !== 'reported') process.exitCode = 1;
 }
 

@@ -9,6 +9,7 @@ import { duration } from '../../report/format.ts';
 import { localHost, localPacket } from '../../runner/local.ts';
 import { type Rehearsal, rehearse } from '../../runner/rehearse.ts';
 import { probeSandbox } from '../../sandbox/probe.ts';
+import { rustupHint } from '../init/projects.ts';
 import { localPolicy, policyIn } from '../policy-file.ts';
 import { ceilings, runnerSettings } from '../settings/runner.ts';
 import { printable, readNamedFile } from '../terminal.ts';
@@ -107,5 +108,6 @@ function describe({ setup, failure, checks, notes, refusedHosts }: Rehearsal): s
     outputs.some((output) => output && /: not found$/m.test(output))
       ? "The sandbox has only the system's programs. Name the folders of others in COUNTERSIGN_TOOLCHAINS."
       : '',
+    outputs.some((output) => output && /\b(cargo|rustc): not found$|rustup could not/m.test(output)) ? rustupHint : '',
   ].filter(Boolean);
 }

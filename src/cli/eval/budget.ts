@@ -8,9 +8,11 @@ export type SharedBudget = ReturnType<typeof sharedBudget>;
 export function sharedBudget(usd: number | undefined) {
   const shared = memoryPurse({ usd });
   let underWay = 0;
+  let spentUsd = 0;
   const stop: Stop = { reason: 'budget', cause: `The budget of ${dollars(usd ?? 0)} is used up.` };
   return {
     stop,
+    spentUsd: () => spentUsd,
     /** A purse that draws on a run's own and on the shared one. `refused` tells whether the shared one ran out. */
     around(own: Purse): { purse: Purse; refused(): boolean } {
       let refused = false;
@@ -29,6 +31,7 @@ export function sharedBudget(usd: number | undefined) {
           async settle(actual) {
             await Promise.all([mine.settle(actual), ours.settle(actual)]);
             underWay--;
+            spentUsd += actual.usd;
           },
         };
       };

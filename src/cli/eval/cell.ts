@@ -1,7 +1,7 @@
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { Cell, type Stop } from '../../core/eval/score.ts';
+import { Cell, type Flaw, type Stop } from '../../core/eval/score.ts';
 import { digestOf } from '../../core/json.ts';
 import type { Manifest } from '../../core/manifest.ts';
 import { type FrozenPacket, freezePacket } from '../../core/packet.ts';
@@ -46,13 +46,16 @@ async function open({ repository, signal }: Session, task: PreparedTask, rules: 
   return { frozen, host: localHost(frozen, { source: task.source, signal }) };
 }
 
-/** A task proves nothing if its hidden check passes with no change. */
-export async function isValid(session: Session, task: PreparedTask, rules: Rules): Promise<boolean> {
-  if (!task.hidden) return true;
+/** A task proves nothing if its hidden check passes with no change, or cannot run at all. Null if it is valid. */
+export async function flawOf(session: Session, task: PreparedTask, rules: Rules): Promise<Flaw | null> {
+  if (!task.hidden) return null;
   const { frozen, host } = await open(session, task, rules);
   const failure = await hiddenCheckFailure(frozen, session.settings, host, { ...task.hidden, change: null });
   session.signal.throwIfAborted();
-  return failure !== null;
+  if (!failure) return { cause: 'the hidden check passes with no change', output: '' };
+  const { exitCode, output } = failure;
+  if (exitCode !== 126 && exitCode !== 127) return null;
+  return { cause: `the hidden check names a command that cannot be run (exit status ${exitCode})`, output };
 }
 
 /** A run that was cut short through no fault of the profile gives a `Stop`, and is not kept. */
@@ -62,7 +65,9 @@ export async function runCell(session: Session, planned: PlannedCell): Promise<C
   const { purse, refused } = session.budget.around(host.purse);
   const manifest = await runAttempt(frozen, session.settings, { ...host, purse });
   const { failure, usage, turns, durationMs } = manifest;
-  if (refused()) return session.budget.stop;
+  const { stop } = session.budget;
+  // The gateway's refusal also tells of a stand-in price.
+  if (refused()) return manifest.outcome === 'budget-exhausted' && failure ? { ...stop, cause: failure.cause } : stop;
   if (failure?.outage) return { reason: 'outage', cause: [failure.cause, failure.remedy].filter(Boolean).join(' ') };
   const verdict = await judge(session, task, { frozen, host, manifest });
   session.signal.throwIfAborted();

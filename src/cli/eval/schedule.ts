@@ -1,13 +1,13 @@
 import { rm } from 'node:fs/promises';
 import PQueue from 'p-queue';
 import { WorkError } from '../../core/errors.ts';
-import type { Cell, Evaluation, Stop } from '../../core/eval/score.ts';
+import type { Cell, Evaluation, Flaw, Stop } from '../../core/eval/score.ts';
 import type { Rules } from '../../core/policy/rules.ts';
 import { plural } from '../../core/text.ts';
 import { cellProgress } from '../../report/eval.ts';
 import { canary } from '../../runner/canary.ts';
 import { printable } from '../terminal.ts';
-import { folderOf, isValid, loadCell, type PlannedCell, runCell, type Session } from './cell.ts';
+import { flawOf, folderOf, loadCell, type PlannedCell, runCell, type Session } from './cell.ts';
 import type { PreparedTask } from './tasks.ts';
 
 export type Plan = { tasks: PreparedTask[]; profiles: Rules[]; runs: number; concurrency: number; fresh: boolean };
@@ -27,7 +27,7 @@ export async function runPlan(session: Session, plan: Plan): Promise<Pick<Evalua
     if (cell) finished.set(one, cell);
   }
   if (finished.size > 0) say(`Keeping ${plural(finished.size, 'finished run')}. --fresh would repeat them.`);
-  const invalid = new Set<PreparedTask>();
+  const invalid = new Map<PreparedTask, Flaw>();
   const waiting = () => planned.filter((one) => !finished.has(one) && !invalid.has(one.task));
   let stopped: Stop | null = null;
 
@@ -46,9 +46,10 @@ export async function runPlan(session: Session, plan: Plan): Promise<Pick<Evalua
   const firstCells = waiting().filter((one, n, all) => all.findIndex(({ task }) => task === one.task) === n);
   await each(firstCells, async ({ task, rules }) => {
     if (task.hidden) say(`${task.id}: trying the hidden check with no change`);
-    if (await isValid(session, task, rules)) return;
-    invalid.add(task);
-    say(`${task.id}: invalid, because its hidden check passes already`);
+    const flaw = await flawOf(session, task, rules);
+    if (!flaw) return;
+    invalid.set(task, flaw);
+    say(`${task.id}: invalid, because ${flaw.cause}\n${flaw.output}`.trimEnd());
   });
   const total = finished.size + waiting().length;
   await each(waiting(), async (one) => {
@@ -63,7 +64,12 @@ export async function runPlan(session: Session, plan: Plan): Promise<Pick<Evalua
   });
   return {
     stopped,
-    tasks: plan.tasks.map((task) => ({ id: task.id, commit: task.commit, valid: !invalid.has(task) })),
+    tasks: plan.tasks.map((task) => ({
+      id: task.id,
+      commit: task.commit,
+      valid: !invalid.has(task),
+      flaw: invalid.get(task) ?? null,
+    })),
     cells: planned.flatMap((one) => (invalid.has(one.task) ? [] : (finished.get(one) ?? []))),
   };
 }

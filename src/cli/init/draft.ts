@@ -1,4 +1,5 @@
 import { Document, isScalar, visit } from 'yaml';
+import { roleNames } from '../../core/policy/schema.ts';
 import type { Project } from './projects.ts';
 
 /** `approvers` are entries of `approval.reviewers`, or `me` for someone who approves their own units. */
@@ -26,6 +27,14 @@ function checksOf(projects: readonly Project[]): Record<string, string> {
   );
 }
 
+/** The login behind `me` is not known here, so unless a role is listed, only `write` is sure to admit them. */
+export function reviewersFor(approvers: readonly string[]): string[] {
+  const others = approvers.filter((entry) => entry !== 'me');
+  const needsRole =
+    others.length === 0 || (approvers.includes('me') && !roleNames.some((role) => others.includes(role)));
+  return needsRole ? ['write', ...others] : others;
+}
+
 export function draftPolicy(projects: readonly Project[], { agent, approvers, check }: Choices): string {
   const setups = projects.flatMap(({ setup }) => setup ?? []);
   const steps = setups.map(({ run }) => run).join('\n');
@@ -33,20 +42,19 @@ export function draftPolicy(projects: readonly Project[], { agent, approvers, ch
     Object.entries(setup.env).flatMap(([name, url]) => (url ? [[name, withoutLogin(url)]] : [])),
   );
   const checks = check ? { test: check } : checksOf(projects);
-  const others = approvers.filter((entry) => entry !== 'me');
   const policy = {
     version: 1,
     default: 'fix',
     ...(env.length > 0 && { env: Object.fromEntries(env) }),
     ...(steps && {
       setup: {
-        run: steps.includes('\n') ? `set -e\n${steps}\n` : steps,
+        run: steps.includes('\n') ? `${steps}\n` : steps,
         key: setups.flatMap(({ key }) => key),
         network: [...new Set(setups.flatMap(({ registries }) => registries.map((url) => new URL(url).host)))],
       },
     }),
     checks,
-    approval: { reviewers: others.length > 0 ? others : ['write'], self: approvers.includes('me') },
+    approval: { reviewers: reviewersFor(approvers), self: approvers.includes('me') },
     profiles: {
       fix: {
         agent,

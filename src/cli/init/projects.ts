@@ -9,6 +9,8 @@ import { MissingProgram, run } from '../../process/run.ts';
 export type Project = {
   name: string;
   checks: Record<string, string>;
+  /** What the draft leaves for the person to do. */
+  caveats?: string[];
   setup?: { run: string; key: string[]; registries: string[]; env: Record<string, string | undefined> };
 };
 
@@ -69,8 +71,14 @@ async function node({ has, read, ask }: Folder): Promise<Project | undefined> {
       `${manager} ${name === 'test' ? name : `run ${name}`}`,
     ]),
   );
+  const usesBun = has('bun.lock') || has('bun.lockb') || /^bun@/.test(String(manifest.packageManager));
+  const caveats = usesBun
+    ? [
+        `Bun is not handled, so the draft uses ${manager}. To use Bun, edit \`setup\` and \`checks\`, and name its folder in COUNTERSIGN_TOOLCHAINS.`,
+      ]
+    : [];
   const needs = { ...manifest.dependencies, ...manifest.devDependencies, ...manifest.workspaces };
-  if (Object.keys(needs).length === 0 && manager === 'npm') return { name: 'Node', checks };
+  if (Object.keys(needs).length === 0 && manager === 'npm') return { name: 'Node', checks, caveats };
 
   const [registry] = urlsIn(
     await ask('npm', 'config', 'get', 'registry', '--no-update-notifier', '--workspaces=false'),
@@ -88,6 +96,7 @@ async function node({ has, read, ask }: Folder): Promise<Project | undefined> {
   return {
     name: 'Node',
     checks,
+    caveats,
     setup: { run: `${manager} ${install}`, key: ['**/package.json', lock].filter(Boolean), registries, env },
   };
 }
@@ -117,8 +126,14 @@ async function python({ root, has, read, ask }: Folder): Promise<Project | undef
   // -P would be enough, but is too new: the repository's own files must not shadow pip's.
   const registries = urlsIn(await ask('python3', '-c', `import sys; del sys.path[0]\n${askPip}`));
   const steps = ['python3 -m venv .venv', "echo '*' > .venv/.gitignore", `.venv/bin/pip install ${wanted.join(' ')}`];
+  const hasGroups = /^(\[(dependency-groups|tool\.poetry\.(group\.|dev-dependencies))|dev-dependencies\s*=)/m.test(
+    pyproject,
+  );
   return {
     name: 'Python',
+    caveats: hasGroups
+      ? ['The dev groups of uv and Poetry are not handled. Add what the tests need from them to `setup.run`.']
+      : [],
     checks: { test: '.venv/bin/python -B -m pytest -p no:cacheprovider' },
     setup: {
       run: steps.join('\n'),
@@ -141,11 +156,15 @@ async function go({ has, read, ask }: Folder): Promise<Project | undefined> {
   };
 }
 
+/** rustup's own `cargo` is a proxy that needs the home folder, which no sandbox sees. */
+export const rustupHint = 'For Rust under rustup, set COUNTERSIGN_TOOLCHAINS=$(rustc --print sysroot).';
+
 async function rust({ has, read }: Folder): Promise<Project | undefined> {
   if (!has('Cargo.toml')) return undefined;
   const checks = { test: 'cargo test --offline' };
+  const caveats = existsSync(process.env.RUSTUP_HOME ?? join(homedir(), '.rustup')) ? [rustupHint] : [];
   if (!/^\[(workspace|.*dependencies\.)|dependencies\]\s*[\w"]/m.test(read('Cargo.toml')))
-    return { name: 'Rust', checks };
+    return { name: 'Rust', checks, caveats };
   // Cargo has no stable command that prints its settings.
   const mirrorIn = (config: string) =>
     /^\s*registry\s*=\s*["']((?:sparse\+)?https?:[^"'@$`\\]+)["']/m.exec(config)?.[1];
@@ -168,5 +187,5 @@ async function rust({ has, read }: Folder): Promise<Project | undefined> {
     registries: urlsIn(committed ?? own ?? ''),
     env: {},
   };
-  return { name: 'Rust', checks, setup };
+  return { name: 'Rust', checks, caveats, setup };
 }

@@ -27,7 +27,7 @@ profiles:
     budget: { usd: 2, minutes: 20 }
   format:
     agent: command
-    run: npx prettier --write .
+    run: npx prettier --write . # setup installs prettier, as a dev dependency
     verify: [unit]
   review:
     agent: codex
@@ -58,7 +58,7 @@ export const policyPage = (): string =>
     [
       '- An unknown key is an error. One value may stand for a list of one, and anchors and `<<` work.',
       '- Quote a value that starts with `@`, `*`, `!` or `{`.',
-      '- Scripts run under `sh` in the workspace, with `$COUNTERSIGN_BASE` and `$COUNTERSIGN_MERGE_BASE` set.',
+      '- Scripts run in the workspace, with `$COUNTERSIGN_BASE` and `$COUNTERSIGN_MERGE_BASE` set. They run under [`sh -e`](profiles.md#the-sandbox), so the first command that fails ends them.',
       '- A glob that matches a folder covers its files. `.github`, CODEOWNERS files and agent configuration stay outside `paths` unless a pattern spells out their name.',
       "- The operator's [ceilings](settings.md) can lower budgets and narrow agents and hosts.",
     ].join('\n'),

@@ -12,15 +12,18 @@ export async function runAsking(frozen: FrozenPacket, settings: RunnerSettings, 
   const interrupted = new Promise<undefined>((resolve) =>
     host.signal.addEventListener('abort', () => resolve(undefined)),
   );
+  const inputEnded = new AbortController();
+  const signal = AbortSignal.any([host.signal, inputEnded.signal]);
   for (let attempt = 1; ; attempt++) {
     try {
-      return await runAttempt(frozen, settings, { ...host, attempt, books });
+      return await runAttempt(frozen, settings, { ...host, attempt, books, signal });
     } catch (error) {
       const action = books.ledger().pending?.action;
       if (!(error instanceof Paused) || !action) throw error;
       console.error(printable(`\nThe agent proposes ${action.kind} ${subjectOf(action.args)}\n\n${error.preview}`));
       const answer = await Promise.race([ask('Allow it? Type y, or else why not: '), interrupted]);
       if (host.signal.aborted) process.stdin.destroy();
+      if (answer === undefined) inputEnded.abort();
       if (/^y(es)?$/i.test(answer ?? '')) allowed.add(action.id);
       else
         await books.record({

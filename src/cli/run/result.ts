@@ -1,6 +1,6 @@
 import type { Change, CheckResult, Manifest, Outcome, Review } from '../../core/manifest.ts';
 import { uncoloured } from '../../report/defuse.ts';
-import { outcomeTitles } from '../../report/endings.ts';
+import { outcomeTitle } from '../../report/endings.ts';
 import { checkVerdict } from '../../report/evidence.ts';
 import { cost, duration, lineCounts, stat, tokens } from '../../report/format.ts';
 import { paragraphs } from '../../report/markup.ts';
@@ -36,7 +36,7 @@ const findingLines = ({ findings }: Review): string =>
   findings.map(({ path, line, severity, message }) => `${path}:${line}: ${severity}: ${message}`).join('\n') ||
   'No findings.';
 
-export function describeResult(manifest: Manifest, { branch, patch, transcript }: Kept): string {
+export function describeResult(manifest: Manifest, { branch, patch, transcript }: Kept, actions?: string): string {
   const { outcome, failure, change, checks, review, usage, repairs, setup, refusedHosts } = manifest;
   const facts = [
     duration(manifest.durationMs),
@@ -46,7 +46,7 @@ export function describeResult(manifest: Manifest, { branch, patch, transcript }
     setup === 'cached' && 'setup from the cache',
   ];
   const text = paragraphs(
-    [`${outcome}: ${outcomeTitles[outcome]}.`, (outcome !== 'cancelled' || failure?.remedy) && failure?.cause]
+    [`${outcome}: ${outcomeTitle(manifest)}.`, (outcome !== 'cancelled' || failure?.remedy) && failure?.cause]
       .filter(Boolean)
       .join(' '),
     !manifest.sandboxed && 'This ran without a sandbox (COUNTERSIGN_SANDBOX=none).',
@@ -56,6 +56,7 @@ export function describeResult(manifest: Manifest, { branch, patch, transcript }
     review && titled(`Review: ${review.verdict}`, findingLines(review)),
     change && titled(`Changed ${stat(change)}`, fileLines(change)),
     titled('Checks', checks.map(checkLine).join('\n')),
+    titled('Actions', actions),
     ...manifest.critics.map((critic) =>
       titled(`Critic ${critic.profile}: ${critic.review.verdict}`, findingLines(critic.review)),
     ),

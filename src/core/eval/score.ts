@@ -68,17 +68,22 @@ export function score(cells: readonly Cell[]) {
 /** Why an evaluation ended before its last run. */
 export type Stop = { reason: 'budget' | 'outage' | 'interrupted'; cause: string };
 
+/** Why a task is invalid. `cause` continues "because". */
+export type Flaw = { cause: string; output: string };
+
 export type Regression = { profile: string; reason: 'resolves-fewer' | 'invalid-evidence' };
 
 export type Evaluation = {
   complete: boolean;
   stopped: Stop | null;
   plannedRuns: number;
+  /** What this command counted against its budget, with the runs that were cut short. */
+  spentUsd: number;
   profiles: Record<string, Score>;
   /** Best first. */
   ranking: string[];
-  /** A task is invalid if its hidden check passes with no change. */
-  tasks: { id: string; commit: string; valid: boolean }[];
+  /** A task is invalid if its hidden check passes with no change, or cannot run. */
+  tasks: { id: string; commit: string; valid: boolean; flaw: Flaw | null }[];
   /** `regressions` is null if the evaluation is not complete, and so proves nothing. */
   baseline: { profile: string; regressions: Regression[] | null } | null;
   cells: Cell[];
@@ -87,7 +92,11 @@ export type Evaluation = {
 const costPerRun = ({ costUsd, runs }: Score): number => (costUsd === null ? Number.MAX_VALUE : costUsd / runs);
 
 export function evaluation(
-  given: Pick<Evaluation, 'stopped' | 'tasks' | 'cells'> & { profiles: string[]; runs: number; baseline?: string },
+  given: Pick<Evaluation, 'stopped' | 'tasks' | 'cells' | 'spentUsd'> & {
+    profiles: string[];
+    runs: number;
+    baseline?: string;
+  },
 ): Evaluation {
   const { stopped, tasks, cells, baseline } = given;
   const scores = given.profiles.map((name) => [name, score(cells.filter(({ profile }) => profile === name))] as const);
@@ -104,6 +113,7 @@ export function evaluation(
     complete,
     stopped: complete ? null : stopped,
     plannedRuns,
+    spentUsd: given.spentUsd,
     profiles: Object.fromEntries(scores),
     ranking: scores
       .toSorted(([, a], [, b]) => (b.rate ?? -1) - (a.rate ?? -1) || costPerRun(a) - costPerRun(b))

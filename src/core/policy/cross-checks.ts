@@ -1,5 +1,6 @@
 import { verbNamed } from '../comment/verbs.ts';
 import { commitPlaceholders, unknownPlaceholders } from '../commit-message.ts';
+import { plural } from '../text.ts';
 import type { KeyPath } from '../yaml/document.ts';
 import { type Finding, suggest } from '../yaml/findings.ts';
 import { type Ceilings, proposalBudget } from './rules.ts';
@@ -19,6 +20,7 @@ export function crossCheck(policy: Policy, isSet: (path: KeyPath) => boolean, op
   const report: Report = (path, message, remedy) => void findings.push({ path, message, remedy });
   checkNames(policy, report);
   checkTemplates(policy, report);
+  checkQuorum(policy, report);
   for (const [name, profile] of Object.entries(policy.profiles)) {
     const before = findings.length;
     const reportHere: Report = (path, ...words) => report(['profiles', name, ...path], ...words);
@@ -62,6 +64,14 @@ function checkTemplates({ commit }: Policy, report: Report): void {
   };
   check(['commit', 'subject'], commit.subject);
   for (const [index, trailer] of commit.trailers.entries()) check(['commit', 'trailers', index], trailer);
+}
+
+function checkQuorum({ approval: { reviewers, quorum } }: Policy, report: Report): void {
+  const named = new Set(reviewers).size;
+  if (quorum > named && reviewers.every((entry) => /^@[^/]+$/.test(entry))) {
+    const message = `is ${quorum}, but \`reviewers\` names only ${plural(named, 'person', 'people')}, so nothing could land.`;
+    report(['approval', 'quorum'], message, 'Lower it, or add reviewers.');
+  }
 }
 
 function checkAgent(profile: Profile, ceilings: Ceilings | undefined, report: Report): void {

@@ -65,7 +65,9 @@ const Bots = z.array(
 
 export const Budget = z.strictObject({
   usd: z.number().positive().default(5).describe('Most that one unit may spend on models, over all its attempts.'),
-  tokens: Positive.optional().describe('Most tokens that one unit may use. Bounds models with no known price too.'),
+  tokens: Positive.optional().describe(
+    'Most tokens that one unit may use. If it is set, a model with no known price is bounded by this alone, and not by `usd` at a stand-in price.',
+  ),
   minutes: z.number().positive().max(1440).default(30).describe('Time limit of an attempt, with setup and checks.'),
   repairs: z.int().min(0).max(20).default(2).describe('How often the agent may try again after a failed check.'),
   steps: Positive.default(100).describe('Governed profiles: most actions executed.'),

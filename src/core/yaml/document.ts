@@ -45,6 +45,12 @@ export function readYaml(saved: string): YamlDocument | { problems: Problem[] } 
     return refused(line, ...explain(error.code, error.message, text.slice(error.pos[0]), lines[line - 1] ?? ''));
   }
   if (problems.length > 0) return { problems };
+  visit(document, {
+    Scalar(_key, node) {
+      // Too large for a number, as the commit 12e4567 is. The copy below would make it null.
+      if (typeof node.value === 'number' && !Number.isFinite(node.value)) node.value = node.source;
+    },
+  });
   try {
     const value: unknown = document.toJS({ maxAliasCount: 5 * maxAliases });
     return {
