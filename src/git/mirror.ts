@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { ObjectId } from '../core/json.ts';
 import { git } from './git.ts';
 import { resolveCommit } from './read.ts';
-import { listRemoteRefs, type Remote, remoteError, talk } from './remote.ts';
+import { type Remote, remoteError, talk } from './remote.ts';
 import { initBare } from './repository.ts';
 import { importPack } from './write.ts';
 
@@ -38,18 +38,6 @@ export async function fetchCommits(
   } finally {
     if (running.get(mirror) === turn) running.delete(mirror);
   }
-}
-
-/** Fetches what the remote's matching refs point to, and returns those commits by ref. */
-export async function fetchRefs(
-  mirror: string,
-  remote: Remote,
-  patterns: readonly string[],
-  options: FetchOptions = {},
-): Promise<Map<string, string>> {
-  const refs = await listRemoteRefs(mirror, remote, patterns, options.signal);
-  await fetchCommits(mirror, remote, [...refs.values()], options);
-  return refs;
 }
 
 /** Refs tell the server what we have. 256 slots keep that talk short however many commits pass through. */

@@ -12,15 +12,6 @@ const ghost: Account = { login: 'ghost', id: 10137, bot: false };
 export const accountOf = (raw: RawAccount): Account =>
   raw ? { login: raw.login, id: Number(raw.id), bot: raw.type === 'Bot' } : ghost;
 
-export async function getUser(client: Client, username: string): Promise<Account | null> {
-  const found = await ifFound(client.rest.users.getByUsername({ username }));
-  return found && accountOf(found.data);
-}
-
-/** The person whose token the client holds. */
-export const currentUser = async (client: Client): Promise<Account> =>
-  accountOf((await client.rest.users.getAuthenticated()).data);
-
 type Powers = { admin?: boolean; maintain?: boolean; push?: boolean };
 
 /** A custom role has a name of its own, so it is judged by what it may do. */

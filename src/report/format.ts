@@ -1,4 +1,5 @@
 import type { Change } from '../core/manifest.ts';
+import { sum } from '../core/sum.ts';
 import { plural } from '../core/text.ts';
 import { manifestsOf } from '../core/unit/state.ts';
 import type { UnitView } from '../core/unit/view.ts';
@@ -33,8 +34,6 @@ export const someOf = <Item>(items: readonly Item[], most: number, render: (item
     ...items.slice(0, most).map(render),
     items.length > most && `and ${plural(items.length - most, 'more', 'more')}`,
   ]);
-
-const sum = (values: (number | null)[]): number => values.reduce<number>((total, value) => total + (value ?? 0), 0);
 
 export const lineCounts = (files: Change['files']): string =>
   `+${sum(files.map(({ added }) => added))} −${sum(files.map(({ removed }) => removed))}`;

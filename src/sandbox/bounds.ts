@@ -1,5 +1,6 @@
 import { readdir, readFile, statfs } from 'node:fs/promises';
 import { MiB } from '../core/limits.ts';
+import { sum } from '../core/sum.ts';
 import { run } from '../process/run.ts';
 import type { Bounds, Mount } from './request.ts';
 
@@ -18,8 +19,6 @@ const usedBytes = (path: string): Promise<number> =>
     ({ blocks, bfree, bsize }) => (blocks - bfree) * bsize,
     () => 0,
   );
-
-const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
 
 /** Which bound the processes under `init` are past. Read from the sandbox's own /proc: cgroups may not be ours to use. */
 export async function crowded(init: number, inMemory: string[], bounds: Bounds): Promise<keyof Bounds | undefined> {

@@ -1,9 +1,10 @@
+import { createPublicKey } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { attestationRef } from '../../src/core/names.ts';
 import { commitFiles } from '../../src/git/write.ts';
-import { generateAttestationKey, loadAttestationKey, publicKeyPem } from '../../src/signing/app-key.ts';
+import { generateAttestationKey, loadAttestationKey } from '../../src/signing/app-key.ts';
 import { buildAttestation } from '../../src/signing/attestation.ts';
 import { audit } from '../../src/signing/audit.ts';
 import { landing, landStatement } from '../support/landing.ts';
@@ -30,7 +31,7 @@ async function landed() {
   });
   git('update-ref', attestationRef(candidate), stored);
   writeFileSync(join(home, 'signers'), `\uFEFF# reviewers\r\nreviewer@example.com ${key.line}\r\n`);
-  writeFileSync(join(home, 'app.pem'), publicKeyPem(appKey));
+  writeFileSync(join(home, 'app.pem'), createPublicKey(appKey).export({ type: 'spki', format: 'pem' }));
   const verify = (...args) => project.run(['verify', ...args, '--allowed-signers', '../signers']);
   return { ...project, candidate, stored, verify };
 }

@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { statementLine } from '../../src/core/statement.ts';
-import { sshKey } from '../support/keys.ts';
 import { fix, policyFile, scene } from '../support/scene.ts';
+import { sshKey } from '../support/ssh.ts';
 
 test('a quorum takes different people with different keys, and the check shows who has signed', async () => {
   const { github, pr, keys, ask, say, approve, approval, check, state } = await scene({
@@ -14,7 +14,7 @@ test('a quorum takes different people with different keys, and the check shows w
   expect(check()).toMatchObject({ conclusion: 'action_required', title: expect.stringContaining('1 of 2') });
   expect(check().summary).toContain('**reviewer**');
   expect(await approve('reviewer')).toContain('already counts');
-  github.user('owner', { signingKeys: [keys.reviewer.publicKey] });
+  github.user('owner', { signingKeys: [keys.reviewer.line] });
   expect(await say('owner', approval('reviewer'))).toContain('one key counts once');
   expect(await state(unit)).toBe('awaiting-approval');
   await approve('second');
@@ -73,7 +73,7 @@ test('an approval is verified again between a failed push and the next try', asy
 test.each(['ecdsa', 'rsa'])('a pinned %s key signs, and the keys on the account then do not', async (type) => {
   const { dir, repo, keys, ask, approve, state } = await scene();
   const pinned = sshKey(dir, 'pinned', type);
-  await repo.commit(policyFile({ approval: { keys: { Reviewer: [pinned.publicKey] } } }));
+  await repo.commit(policyFile({ approval: { keys: { Reviewer: [pinned.line] } } }));
   const unit = await ask();
   expect(await approve('reviewer')).toContain('not one of the keys pinned for you');
   expect(await approve('second')).toContain('pins no key');
@@ -231,7 +231,7 @@ test('`countersign approve` lands a change, and `countersign verify` checks it o
   expect(pr.reviews().at(-1)).toMatchObject({ author: 'reviewer', state: 'commented' });
 
   const verify = (who) => {
-    writeFileSync(join(dir, 'signers'), `${who} ${keys[who].publicKey}\n`);
+    writeFileSync(join(dir, 'signers'), `${who} ${keys[who].line}\n`);
     return cli(['verify', pr.head(), '--allowed-signers', join(dir, 'signers')], { cwd: repo.dir });
   };
   expect((await verify('reviewer')).exitCode).toBe(0);

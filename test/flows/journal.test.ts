@@ -70,7 +70,7 @@ test.each([
     'a false signature',
     'does not verify',
     ({ db, unit, key, keys }) =>
-      forge(db, unit, key, withApproval({ armoured: keys.owner.sign('other'), key: keys.owner.publicKey })),
+      forge(db, unit, key, withApproval({ armoured: keys.owner.sign('other'), key: keys.owner.line })),
   ],
   [
     'a changed artifact',

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
-import { fetchCommits, fetchRefs, openMirror, tidyMirrors } from '../../src/git/mirror.ts';
+import { fetchCommits, openMirror, tidyMirrors } from '../../src/git/mirror.ts';
 import { pushRef } from '../../src/git/push.ts';
 import { listFiles } from '../../src/git/read.ts';
 import { listRemoteRefs } from '../../src/git/remote.ts';
@@ -142,7 +142,8 @@ test('creates, moves and deletes a ref only from the expected value', async () =
   const [a, b, c] = [source.first, source.commit(), source.commit()];
   const ref = "refs/heads/fix#1/é'$x";
   source.sh(`git branch x/refs/heads/main ${a}`);
-  expect([...(await fetchRefs(mirror, remote, ['refs/heads/main']))]).toEqual([['refs/heads/main', c]]);
+  expect([...(await listRemoteRefs(mirror, remote, ['refs/heads/main']))]).toEqual([['refs/heads/main', c]]);
+  await fetchCommits(mirror, remote, [c]);
   const push = async (from, to) => (await pushRef(mirror, remote, { ref, from, to })).reason ?? 'ok';
   expect([await push(null, a), await push(null, a), await push(null, b)]).toEqual(['ok', 'ok', 'stale']);
   expect([await push(c, b), await push(a, b), await push(a, null)]).toEqual(['stale', 'ok', 'stale']);

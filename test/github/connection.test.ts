@@ -3,7 +3,6 @@ import { expect, test } from 'vitest';
 import { connectApp, listInstallations } from '../../src/github/app.ts';
 import { query, userClient } from '../../src/github/client.ts';
 import { listFailedDeliveries, redeliver, redeliveryWindowMs } from '../../src/github/deliveries.ts';
-import { currentUser } from '../../src/github/people.ts';
 import { getPullRequest } from '../../src/github/pulls.ts';
 import { createComment } from '../../src/github/remarks.ts';
 import { getRepository, listRepositories } from '../../src/github/repositories.ts';
@@ -157,7 +156,7 @@ test.each([
   ['422', 422, { message: 'Validation Failed' }, {}, { kind: 'invalid' }],
 ])('%s becomes a typed failure', async (_name, status, body, headers, expected) => {
   nock('https://github.example.com').get('/api/v3/user').reply(status, body, headers);
-  await expect(currentUser(enterprise())).rejects.toMatchObject(expected);
+  await expect(enterprise().rest.users.getAuthenticated()).rejects.toMatchObject(expected);
 });
 
 test("a query goes to Enterprise Server's own address, and its rate limit is a failure", async () => {

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { createCheckRun, listCheckRuns, updateCheckRun } from '../../src/github/checks.ts';
 import { listCiResults } from '../../src/github/ci.ts';
 import { userClient } from '../../src/github/client.ts';
-import { currentUser, getRole, getUser, isTeamMember, listSigningKeys, listWriters } from '../../src/github/people.ts';
+import { accountOf, getRole, isTeamMember, listSigningKeys, listWriters } from '../../src/github/people.ts';
 import { getPullRequest, listOpenPullRequests } from '../../src/github/pulls.ts';
 import { addReaction, findOwnReaction } from '../../src/github/reactions.ts';
 import { createAppCommit, getBranch, isAncestor, listRefs } from '../../src/github/refs.ts';
@@ -79,8 +79,9 @@ test('roles, teams and keys', async () => {
   );
   expect(members).toEqual([true, false, false]);
   expect(await listSigningKeys(client, 'maintainer')).toEqual(['ssh-ed25519 AAAA']);
-  expect(await getUser(client, 'nobody')).toBeNull();
-  expect(await currentUser(userClient(token, { baseUrl: `${github.url}/api/v3` }))).toMatchObject({
+  expect(
+    accountOf((await userClient(token, { baseUrl: `${github.url}/api/v3` }).rest.users.getAuthenticated()).data),
+  ).toMatchObject({
     login: 'maintainer',
   });
 });

@@ -1,12 +1,6 @@
-import { generateKeyPairSync, verify } from 'node:crypto';
+import { createPublicKey, generateKeyPairSync, verify } from 'node:crypto';
 import { expect, test } from 'vitest';
-import {
-  generateAttestationKey,
-  keyId,
-  loadAttestationKey,
-  loadPublicKey,
-  publicKeyPem,
-} from '../../src/signing/app-key.ts';
+import { generateAttestationKey, keyId, loadAttestationKey, loadPublicKey } from '../../src/signing/app-key.ts';
 import { buildAttestation, openAttestation } from '../../src/signing/attestation.ts';
 import { landing, landStatement } from '../support/landing.ts';
 
@@ -20,8 +14,10 @@ test('the same landing gives the same envelope, which verifies by the DSSE speci
   const payload = Buffer.from(envelope.payload, 'base64');
   const signed = Buffer.from(`DSSEv1 28 application/vnd.in-toto+json ${payload.length} ${payload}`);
   const [{ keyid, sig }] = envelope.signatures;
-  expect(verify(null, signed, publicKeyPem(key), Buffer.from(sig, 'base64'))).toBe(true);
-  expect(keyid).toBe(keyId(loadPublicKey(publicKeyPem(key))));
+  expect(
+    verify(null, signed, createPublicKey(key).export({ type: 'spki', format: 'pem' }), Buffer.from(sig, 'base64')),
+  ).toBe(true);
+  expect(keyid).toBe(keyId(loadPublicKey(createPublicKey(key).export({ type: 'spki', format: 'pem' }))));
   expect(payload.toString()).not.toContain('private output');
 });
 
@@ -40,6 +36,6 @@ test('after a refresh it names the agent that did the work, and only approvals o
 
 test('a key of another kind is refused with the command that makes one', () => {
   const other = generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ type: 'pkcs8', format: 'pem' });
-  for (const pem of [other, publicKeyPem(key), 'text'])
+  for (const pem of [other, createPublicKey(key).export({ type: 'spki', format: 'pem' }), 'text'])
     expect(() => loadAttestationKey(pem)).toThrow('openssl genpkey');
 });

@@ -12,10 +12,10 @@ import { openStore } from '../../src/store/store.ts';
 import { findUnit, openUnitJournal } from '../../src/store/units.ts';
 import { countersign } from './cli.ts';
 import { testGitHub } from './github.ts';
-import { sshKey } from './keys.ts';
 import { startNode } from './nodes.mjs';
 import { newDatabase } from './postgres.mjs';
 import { scratch } from './scratch.ts';
+import { sshKey } from './ssh.ts';
 
 export const fix = { agent: 'command', run: 'echo fixed > src/answer.txt', verify: ['unit'] };
 
@@ -43,7 +43,7 @@ export async function scene({ policy = {}, files = {}, env = {}, pull = {}, repo
   const keys = {};
   for (const login of ['author', 'reviewer', 'second', 'owner', 'stranger']) {
     keys[login] = sshKey(dir, login);
-    github.user(login, { signingKeys: [keys[login].publicKey] });
+    github.user(login, { signingKeys: [keys[login].line] });
   }
   const collaborators = { author: 'write', reviewer: 'write', second: 'write', owner: 'admin' };
   const main = { 'src/answer.txt': 'broken\n', ...(policy && policyFile(policy)), ...files };

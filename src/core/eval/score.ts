@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Count } from '../json.ts';
 import { Outcome } from '../manifest.ts';
+import { sum } from '../sum.ts';
 import { Usage } from '../usage.ts';
 
 /** One finished run of one profile on one task. */
@@ -29,8 +30,6 @@ export function wilsonInterval(successes: number, trials: number): { low: number
     high: successes === trials ? 1 : (centre + spread) / (trials + z ** 2),
   };
 }
-
-const sum = (values: (number | null)[]): number => values.reduce<number>((total, value) => total + (value ?? 0), 0);
 
 /** Unknown as soon as one part is. */
 const total = (values: (number | null)[]): number | null =>

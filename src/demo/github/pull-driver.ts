@@ -112,5 +112,3 @@ export function pullDriver(world: World, issue: Pull) {
     },
   };
 }
-
-export type PullDriver = ReturnType<typeof pullDriver>;

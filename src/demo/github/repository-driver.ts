@@ -151,8 +151,6 @@ function repositoryDriver(world: World, repo: Repo) {
   };
 }
 
-export type RepositoryDriver = ReturnType<typeof repositoryDriver>;
-
 export async function createRepository(world: World, nameWithOwner: string, options: RepositoryOptions = {}) {
   const { files = { 'README.md': `# ${nameWithOwner}\n` }, collaborators = {}, defaultBranch = 'main' } = options;
   const [owner = '', name = ''] = nameWithOwner.split('/');
