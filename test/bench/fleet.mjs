@@ -2,8 +2,8 @@ import { newDatabase, startPostgres } from '../support/postgres.mjs';
 import { number, times } from './figures.mjs';
 import { openSite } from './site.mjs';
 
-const profile = { agent: 'command', run: 'sleep 5; date +%N > answer' };
-const unitsPerRunner = 4;
+const profile = { agent: 'command', run: 'sleep 8; date +%N > answer' };
+const unitsPerRunner = 3;
 
 /** One web node and runners of one slot each, on PostgreSQL. The time is from the first comment to the last offer. */
 export async function fleet(onEnd) {

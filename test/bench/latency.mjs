@@ -63,8 +63,8 @@ export async function latency(onEnd, wanted) {
     await timeUnit(full.site);
   }
   const large = wanted.includes('large') && (await warmSite(onEnd, generatedFiles(40_000)));
-  for (let round = 0; round < 7; round++) {
-    for (const run of [plain, full, round % 3 === 0 && large].filter(Boolean)) {
+  for (let round = 0; round < 5; round++) {
+    for (const run of [plain, full, round % 2 === 0 && large].filter(Boolean)) {
       const clone = run === full ? undefined : await timeClone(run.site);
       run.samples.push({ clone, ...(await timeUnit(run.site)) });
       console.error(

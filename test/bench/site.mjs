@@ -57,9 +57,15 @@ export async function openSite(onEnd, { profile, files = {}, env = {} }) {
 
     /** Comments, and resolves once the check asks for a signature. `answer` is what the agent wrote in that file. */
     async ask(pr) {
+      let [check, read] = [undefined, served.length];
       const commentedAt = Date.now();
       await pr.comment('author', '/agent fix it');
-      const check = await until('the check', () => pr.checks().find(({ status }) => status === 'completed'), 300_000);
+      // Reading the checks copies them all, which at every poll would take a share of the processor.
+      while (!check) {
+        await until('the check', () => served.slice(read).some(({ body }) => body?.conclusion), 300_000);
+        read = served.length;
+        check = pr.checks().find(({ status }) => status === 'completed');
+      }
       if (check.conclusion !== 'action_required') throw new Error(`${check.title}\n${check.summary}`);
       const [statement] = statementsIn(check.summary);
       const asks = ({ body }) => body?.conclusion === 'action_required' && body.output.summary === check.summary;
