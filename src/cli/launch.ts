@@ -1,9 +1,9 @@
-import { mkdirSync } from 'node:fs';
 import { type DestinationStream, type Logger, pino } from 'pino';
 import { redactor } from '../agents/redact.ts';
 import { UsageError } from '../core/errors.ts';
 import { type AppOptions, type RunningApp, startApp } from '../server/app.ts';
 import { generateAttestationKey, loadAttestationKey } from '../signing/app-key.ts';
+import { makeWritableFolder } from './folders.ts';
 import { givenSettings, readSettings } from './settings/read.ts';
 import { ceilings, runnerSettings } from './settings/runner.ts';
 import { appCredentials, ServerSettings, WebhookSettings } from './settings/server.ts';
@@ -36,7 +36,10 @@ export async function launch(roles: AppOptions['roles'], { now, logTo }: Surroun
   }
   const runner = runnerSettings();
   const log = openLog(env.LOG_LEVEL, logTo);
-  mkdirSync(location.dataDir, { recursive: true, mode: 0o700 });
+  makeWritableFolder(
+    location.dataDir,
+    'Make it writable for this user, or set COUNTERSIGN_DATA_DIR to another folder.',
+  );
   const options = {
     roles,
     location,

@@ -48,7 +48,7 @@ function appJwt(appId: number, key: KeyObject, nowMs: number): string {
   return `${signed}.${sign('sha256', Buffer.from(signed), key).toString('base64url')}`;
 }
 
-function remembered<Key, Value>(make: (key: Key) => Value): (key: Key) => Value {
+function oneEach<Key, Value>(make: (key: Key) => Value): (key: Key) => Value {
   const made = new Map<Key, Value>();
   return (key) => made.get(key) ?? (made.set(key, make(key)).get(key) as Value);
 }
@@ -62,7 +62,7 @@ export function connectApp(options: AppOptions): App {
   let identity: AppIdentity | undefined;
   let botUserId: number | undefined;
 
-  const installation = remembered((id: number): Installation => {
+  const installation = oneEach((id: number): Installation => {
     // Its own client, so that a limit met while minting for one installation holds up no other.
     const minter = asApp();
     async function mint(scope: object): Promise<Minted> {
@@ -72,7 +72,7 @@ export function connectApp(options: AppOptions): App {
       return { token: data.token, expiresAt: Date.parse(data.expires_at) };
     }
     const counter = writeCounter(now);
-    const gitTokens = remembered(
+    const gitTokens = oneEach(
       (repositoryId: number): TokenCache =>
         tokenCache(async () => {
           // An operator may grant Workflows, so that changes to workflow files can be pushed.

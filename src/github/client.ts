@@ -33,7 +33,8 @@ export function createClient(credential: Credential, options: ClientOptions): Cl
         throw new GitHubError('rate-limited', `A rate limit holds back ${route}.`, { retryAfterMs });
       if (token) endpoint.headers.authorization = `Bearer ${token}`;
       endpoint.request = { ...endpoint.request, signal: AbortSignal.timeout(requestTimeoutMs) };
-      if (endpoint.method !== 'GET' && !isQuery) credential.onWrite?.();
+      const isWrite = endpoint.method !== 'GET' && !isQuery;
+      if (isWrite) credential.onWrite?.();
       try {
         const response = await request(endpoint);
         // Octokit hands over a reply that broke off, or a proxy's page, as text.
@@ -47,6 +48,9 @@ export function createClient(credential: Credential, options: ClientOptions): Cl
         const failure = classify(error, route, now());
         if (failure.retryAfterMs) limitedUntil = now() + failure.retryAfterMs;
         log?.debug({ route, status: failure.status, kind: failure.kind }, failure.message);
+        // A write that timed out may still go through, and looking for it too soon would repeat it.
+        if (isWrite && endpoint.request?.signal?.aborted)
+          throw new GitHubError('unavailable', failure.message, { retryAfterMs: 60_000 });
         throw failure;
       }
     }

@@ -9,7 +9,8 @@ export type FailedDelivery = {
   /** Of the first and the latest try. */
   firstAt: string;
   lastAt: string;
-  tries: number;
+  /** Of the latest try; 0 if nothing answered. */
+  status: number;
 };
 
 export const redeliveryWindowMs = 3 * 24 * 3600_000;
@@ -25,10 +26,10 @@ export async function listFailedDeliveries(appClient: Client, sinceMs: number): 
     const recent = data.filter(({ delivered_at }) => Date.parse(delivered_at) + 1000 > sinceMs);
     for (const { id, guid, event, action, status_code, delivered_at: at } of recent) {
       if (status_code >= 200 && status_code < 300) succeeded.add(guid);
-      const later = failed.get(guid) ?? { id: String(id), guid, event, action, lastAt: at, tries: 0 };
+      const later = failed.get(guid) ?? { id: String(id), guid, event, action, lastAt: at, status: status_code };
       // GitHub lists the newest first. Setting it anew keeps the map in the order of first tries.
       failed.delete(guid);
-      failed.set(guid, { ...later, firstAt: at, tries: later.tries + 1 });
+      failed.set(guid, { ...later, firstAt: at });
     }
     if (recent.length < data.length) break;
   }

@@ -12,7 +12,7 @@ type Details = { status?: number; retryAfterMs?: number };
 export class GitHubError extends Error {
   readonly kind: FailureKind;
   readonly status: number | undefined;
-  /** Set when `kind` is `rate-limited`. */
+  /** Set after a rate limit, and after a write that timed out. */
   readonly retryAfterMs: number | undefined;
 
   constructor(kind: FailureKind, message: string, { status, retryAfterMs }: Details = {}) {

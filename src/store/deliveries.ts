@@ -59,18 +59,18 @@ export function deliveryInbox(store: Store): (delivery: Incoming) => Promise<voi
   };
 }
 
-export const dueDeliveries = ({ db, now }: Store, topic: string): Promise<DeliveryRow[]> =>
+/** Those not handled yet, due or not, in the order they came. */
+export const waitingDeliveries = ({ db }: Store, topic: string): Promise<DeliveryRow[]> =>
   db
     .selectFrom('deliveries')
     .selectAll()
     .where('topic', '=', topic)
-    .where('due_at', '<=', now())
+    .where('due_at', 'is not', null)
     .orderBy('received_at')
-    .limit(100)
     .execute();
 
-export async function finishDeliveries({ db }: Store, ids: readonly string[]): Promise<void> {
-  if (ids.length > 0) await db.updateTable('deliveries').set({ due_at: null }).where('id', 'in', ids).execute();
+export async function finishDelivery({ db }: Store, id: string): Promise<void> {
+  await db.updateTable('deliveries').set({ due_at: null }).where('id', '=', id).execute();
 }
 
 export async function postponeDelivery({ db }: Store, id: string, dueAt: number, failures: number): Promise<void> {

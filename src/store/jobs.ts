@@ -1,3 +1,4 @@
+import { sql } from 'kysely';
 import PQueue from 'p-queue';
 import { type Store, transact } from './store.ts';
 
@@ -72,15 +73,19 @@ async function subscribe(
 export async function dueJobs({ db, now }: Store): Promise<Job[]> {
   const units = db.selectFrom('units').select(['id', 'installation as lane']);
   const expired = db.selectFrom('leases').select('name').where('expires_at', '<=', now());
+  // A few from each, so that one installation's backlog cannot crowd out another's timers.
+  const dueInEachLane = async (table: string, id: string, time: string) => {
+    const { rows } = await sql<Pick<Job, 'id' | 'lane'>>`
+      select id, lane from (
+        select ${sql.ref(id)} as id, installation as lane,
+          row_number() over (partition by installation order by ${sql.ref(time)}) as place
+        from ${sql.table(table)} where ${sql.ref(time)} <= ${now()}
+      ) as due where place <= ${4 * jobsPerLane}`.execute(db);
+    return rows;
+  };
   const [topics, timed, abandoned, queued] = await Promise.all([
-    db
-      .selectFrom('deliveries')
-      .select(['topic as id', 'installation as lane'])
-      .where('due_at', '<=', now())
-      .orderBy('due_at')
-      .limit(200)
-      .execute(),
-    units.where('wake_at', '<=', now()).orderBy('wake_at').limit(200).execute(),
+    dueInEachLane('deliveries', 'topic', 'due_at'),
+    dueInEachLane('units', 'id', 'wake_at'),
     units.where('state', '=', 'running').where('id', 'in', expired).execute(),
     units.where('state', '=', 'queued').orderBy('changed_at').limit(8).execute(),
   ]);

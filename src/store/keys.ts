@@ -42,7 +42,7 @@ async function claim(db: Database, name: string, value: string): Promise<boolean
 export async function checkJournalKey({ db, journalKey }: Store): Promise<void> {
   if (await claim(db, 'journal-key', journalKeyId(journalKey))) return;
   throw new UsageError(
-    "This store's journals were written with another key. Set COUNTERSIGN_JOURNAL_KEY to that key, or put keys/journal.key back from a backup.",
+    "This store's journals were written with another key. Set COUNTERSIGN_JOURNAL_KEY to that key, or put keys/journal.key back from a backup. After an interrupted `rekey`, it is keys/journal.key.next.",
   );
 }
 

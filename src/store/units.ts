@@ -180,8 +180,18 @@ export async function sleepUntil({ db }: Store, row: UnitRow, wakeAt: number | n
 }
 
 /** Follows a repository that was renamed, transferred or installed again. */
-export async function rehome({ db }: Store, repoId: number, home: { repo: string; installation: number }) {
-  await db.updateTable('units').set(home).where('repo_id', '=', repoId).execute();
+export async function rehome({ db, now }: Store, repoId: number, home: { repo: string; installation: number }) {
+  const units = db.updateTable('units').where('repo_id', '=', repoId);
+  // One that could not be reached may have a check to close.
+  await units
+    .set({ wake_at: now() })
+    .where('installation', '!=', home.installation)
+    .where('failures', '>', 0)
+    .execute();
+  await units
+    .set(home)
+    .where((unit) => unit.not(unit.and(home)))
+    .execute();
 }
 
 export async function countOpenedBy({ db }: Store, requesterId: number, sinceMs: number): Promise<number> {

@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
+import { DamagedJournal } from '../core/chain.ts';
 import { type Command, findCommand } from '../core/comment/command.ts';
+import { ImpossibleHistory } from '../core/gate/ledger.ts';
 import { parseStrictJson } from '../core/json.ts';
 import { unitOfCheck } from '../core/names.ts';
 import { triggerKey } from '../core/unit/events.ts';
@@ -10,11 +12,11 @@ import { GitHubEvent } from '../github/events.ts';
 import { addressed, orphanedCheck, replies } from '../report/replies.ts';
 import {
   type DeliveryRow,
-  dueDeliveries,
-  finishDeliveries,
+  finishDelivery,
   type Incoming,
   openDeliveryJournal,
   postponeDelivery,
+  waitingDeliveries,
 } from '../store/deliveries.ts';
 import { withLease } from '../store/leases.ts';
 import { type Audience, findUnit, rehome, unitsOf, wake } from '../store/units.ts';
@@ -23,7 +25,7 @@ import { obey } from './obey.ts';
 import { loadJournal } from './open-unit.ts';
 import { showCheck, showComment, showReaction } from './renderings.ts';
 import type { Request } from './request.ts';
-import { setbackOf } from './setback.ts';
+import { NotYet, setbackOf } from './setback.ts';
 import type { Workflow } from './workflow.ts';
 
 /** The sweep's own delivery: a check run that waits on a unit of which the store knows nothing. */
@@ -54,29 +56,32 @@ export function incoming(id: string, event: GitHubEvent | null): Incoming | unde
 const audienceOf = (event: Of<'remark-changed' | 'pull-request' | 'ci-finished'>): Audience =>
   event.type === 'ci-finished' ? { candidate: event.sha } : { repoId: event.repository.id, pr: event.number };
 
-/** Handles a topic's deliveries in order. One that fails steps aside, and holds up no other. */
+/**
+ * Handles a topic's deliveries in order. One that cannot be handled steps aside. But while GitHub is out of reach the
+ * later ones wait behind it, so that a cancel never overtakes what it cancels.
+ */
 export async function handleDeliveries(workflow: Workflow, topic: string): Promise<void> {
   const { store } = workflow;
-  const handleDue = async () => {
-    const done: string[] = [];
-    for (const row of await dueDeliveries(store, topic)) {
-      const log = workflow.log.child({ delivery: row.id });
-      if (await handleOrPostpone({ ...workflow, log }, row)) done.push(row.id);
+  const handleAll = async () => {
+    let heldUntil: number | undefined;
+    for (const row of await waitingDeliveries(store, topic)) {
+      if (heldUntil) await postponeDelivery(store, row.id, heldUntil, row.failures);
+      else heldUntil = await handleOrPostpone({ ...workflow, log: workflow.log.child({ delivery: row.id }) }, row);
     }
-    await finishDeliveries(store, done);
   };
+  const isDue = async () => (await waitingDeliveries(store, topic)).some(({ due_at }) => Number(due_at) <= store.now());
   // One that came during the last round found the lease taken, and left its work to this holder.
-  while ((await dueDeliveries(store, topic)).length > 0 && (await withLease(store, `deliveries:${topic}`, handleDue)));
+  while ((await isDue()) && (await withLease(store, `deliveries:${topic}`, handleAll)));
 }
 
 const mostFaults = 3;
 const staleAfterMs = 3 * 24 * 3600_000;
 
-async function handleOrPostpone(workflow: Workflow, row: DeliveryRow): Promise<boolean> {
+/** Returns the time until which later deliveries must wait, if they must. */
+async function handleOrPostpone(workflow: Workflow, row: DeliveryRow): Promise<number | undefined> {
   const { store, log } = workflow;
   try {
     await handle(workflow, row);
-    return true;
   } catch (error) {
     const { waitMs, failures, fault } = setbackOf(error, row.failures);
     const faultId = randomUUID().slice(0, 8);
@@ -85,11 +90,16 @@ async function handleOrPostpone(workflow: Workflow, row: DeliveryRow): Promise<b
       { err: error, fault: faultId },
       givesUp ? 'delivery was given up' : 'delivery will be tried again',
     );
-    if (!givesUp) await postponeDelivery(store, row.id, store.now() + waitMs, failures);
-    else if (fault)
+    if (!givesUp) {
+      const dueAt = store.now() + waitMs;
+      await postponeDelivery(store, row.id, dueAt, failures);
+      return fault || error instanceof NotYet ? undefined : dueAt;
+    }
+    if (fault)
       await handle(workflow, row, faultId).catch((err) => log.warn({ err }, 'the fault could not be reported'));
-    return givesUp;
   }
+  await finishDelivery(store, row.id);
+  return undefined;
 }
 
 /** With `faultId`, a command is only told that it failed. */
@@ -126,10 +136,12 @@ async function handle(workflow: Workflow, row: DeliveryRow, faultId?: string): P
 
 async function endUnreachable(workflow: Workflow, which: { repoId: number } | { installation: number }): Promise<void> {
   for (const row of await unitsOf(workflow.store, which, openStates)) {
-    await (await loadJournal(workflow, row)).append(
-      { type: 'ended', ending: { cause: 'gone' }, trigger: null },
-      { wake: true },
-    );
+    try {
+      const journal = await loadJournal(workflow, row);
+      await journal.append({ type: 'ended', ending: { cause: 'gone' }, trigger: null }, { wake: true });
+    } catch (error) {
+      if (!(error instanceof DamagedJournal || error instanceof ImpossibleHistory)) throw error;
+    }
   }
 }
 

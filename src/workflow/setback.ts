@@ -9,10 +9,15 @@ export class NotYet extends Error {}
 export const mostFaults = 12;
 const mostPassing = 8;
 
+/** The App's key was deleted, or its clock is off. The operator can mend that, so the work waits. */
+const isUnauthenticated = (error: unknown): boolean => error instanceof GitHubError && error.status === 401;
+
 /** GitHub said no to this request, and would again. */
-export const isRefusedByGitHub = (error: unknown): error is GitHubError => failedAs(error, 'invalid', 'forbidden');
+export const isRefusedByGitHub = (error: unknown): error is GitHubError =>
+  failedAs(error, 'invalid', 'forbidden') && !isUnauthenticated(error);
 
 function passes(error: unknown): boolean {
+  if (isUnauthenticated(error)) return true;
   if (error instanceof RemoteError) return error.kind === 'unavailable' || error.kind === 'auth';
   return (
     error instanceof NotYet || error instanceof ReceiptMissing || failedAs(error, 'unavailable', 'rate-limited', 'gone')

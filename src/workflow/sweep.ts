@@ -7,12 +7,11 @@ import { listRepositories } from '../github/repositories.ts';
 import { deliveryInbox, hasDelivery, removeDeliveriesBefore } from '../store/deliveries.ts';
 import { acquire, removeDeadLeases } from '../store/leases.ts';
 import { readMeta, writeMeta } from '../store/meta.ts';
-import { findUnit, wake } from '../store/units.ts';
+import { findUnit, rehome, wake } from '../store/units.ts';
 import type { Orphan } from './receive.ts';
 import type { Workflow } from './workflow.ts';
 
 const minuteMs = 60_000;
-const mostRedeliveries = 8;
 
 /**
  * Does the chores that are due. Each takes a lease as long as its period and keeps it, so in a fleet one node does
@@ -42,10 +41,11 @@ async function askForRedelivery({ store, log }: Workflow, app: App): Promise<voi
   // GitHub's list can lag, so each sweep overlaps the one before.
   const sinceMs = Math.max(Number(await readMeta(store.db, 'redelivered-until')) || 0, startedAt - redeliveryWindowMs);
   let until = startedAt - 10 * minuteMs;
-  for (const { id, guid, tries, firstAt } of await listFailedDeliveries(app.client, sinceMs)) {
-    if (tries > mostRedeliveries || (await hasDelivery(store, guid))) continue;
+  for (const { id, guid, status, firstAt } of await listFailedDeliveries(app.client, sinceMs)) {
+    // What was refused as malformed or too large would be refused again.
+    if (status === 400 || status === 413 || (await hasDelivery(store, guid))) continue;
     log.info({ delivery: guid }, 'asking GitHub to redeliver');
-    await redeliver(app.client, id);
+    await redeliver(app.client, id).catch((err) => log.warn({ err, delivery: guid }, 'GitHub did not redeliver'));
     until = Math.min(until, Date.parse(firstAt));
   }
   await writeMeta(store.db, 'redelivered-until', String(until));
@@ -63,6 +63,7 @@ async function findOrphans(workflow: Workflow, app: App, stop: AbortSignal): Pro
   async function search(installationId: number): Promise<void> {
     const { client } = app.installation(installationId);
     for (const { id, name } of await listRepositories(client)) {
+      await rehome(store, id, { repo: name, installation: installationId });
       for (const { number, head } of stop.aborted ? [] : await listOpenPullRequests(client, name)) {
         if (stop.aborted) return;
         const checks = await (await workflow.repository(installationId, id)).checks(head);

@@ -1,4 +1,4 @@
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
@@ -10,6 +10,7 @@ test.each([
   [{ WEBHOOK_SECRET: 'development' }, [], 'guessable'],
   [{ PRIVATE_KEY: 'not a key' }, [], 'PRIVATE_KEY does not give a private key'],
   [{ COUNTERSIGN_JOURNAL_KEY: 'short' }, [], 'at least 32'],
+  [{ COUNTERSIGN_DATA_DIR: '/dev/null/data' }, [], 'not a folder that can be written to'],
   [{}, ['--role', 'web'], 'needs DATABASE_URL'],
 ])('serve refuses to start with %j %j', async (env, args, says) => {
   const { cli } = await scene({ start: false });
@@ -33,6 +34,19 @@ test('the first start makes private keys outside the database, and a second proc
     expect((await cli(['rekey', key], { env: generated })).exitCode).toBe(0);
   expect(readdirSync(join(settings.COUNTERSIGN_DATA_DIR, 'keys'))).toHaveLength(4);
   await serve(generated);
+});
+
+test('a damaged backup is refused, and the store that is there stays', async () => {
+  const { dir, ask, cli, stopApp } = await scene();
+  const unit = await ask();
+  await stopApp();
+  const backup = join(dir, 'backup');
+  await cli(['backup', backup]);
+  for (const size of [8192, 0]) {
+    truncateSync(join(backup, 'countersign.db'), size);
+    expect((await cli(['backup', '--restore', backup])).exitCode).toBe(2);
+    expect((await cli(['units'])).stdout).toContain(unit);
+  }
 });
 
 test('a killed App leaves no sandbox running, and the next removes its clones and tries again, three times in all', async () => {

@@ -45,6 +45,46 @@ test('a conversation that takes no comments does not stop a unit', async () => {
   expect([await state(unit), pr.replies()]).toEqual(['landed', []]);
 });
 
+test('a cancel does not overtake its command, and a refused key loses no work', async () => {
+  const { github, pr, settled, pass, units } = await scene();
+  github.expireTokens();
+  const mend = github.intercept(({ operation }) => (operation.includes('access_tokens') ? 401 : undefined));
+  await pr.comment('author', '/agent fix it');
+  for (let tries = 0; tries < 4; tries++) await pass(70_000);
+  mend();
+  await pr.comment('author', '/agent cancel');
+  await settled();
+  expect(await units()).toMatchObject([{ state: 'cancelled' }]);
+});
+
+test('a write that times out is looked for later, and not repeated', async () => {
+  const { github, pr, logs, pass } = await scene();
+  const answer = {};
+  const late = new Promise((resolve) => Object.assign(answer, { resolve }));
+  github.intercept(({ operation }) => (/^POST .*issues.*comments$/.test(operation) ? late : undefined));
+  await pr.comment('author', '/agent help');
+  await eventually(() => expect(logs.at(-1)?.msg).toBe('delivery will be tried again'));
+  await pass(30_000);
+  answer.resolve();
+  await eventually(() => expect(pr.replies()).toHaveLength(1));
+  await pass(60_000);
+  expect(pr.replies()).toHaveLength(1);
+});
+
+test('a deleted repository ends its units, and one that is installed again gets its checks closed', async () => {
+  const { repo, ask, after, check, unit, stopApp, startApp, clock } = await scene();
+  const first = await ask();
+  await after(repo.uninstall());
+  repo.reinstall();
+  await stopApp();
+  clock.aheadMs += 13 * 3600_000;
+  await startApp();
+  await eventually(() => expect(check(first).conclusion).toBe('neutral'));
+  const second = await ask();
+  await after(repo.delete());
+  expect((await unit(second)).ending).toEqual({ cause: 'gone' });
+});
+
 test('tokens that expire in mid-run are replaced, for the API and for git', async () => {
   const { github, ask, approve, state } = await scene();
   const unit = await ask();
@@ -65,7 +105,7 @@ test('events out of order end as they would have in order', async () => {
   expect([await state(unit), pr.head()]).toEqual(['awaiting-approval', base]);
 });
 
-test('a renamed repository keeps its units, and a deleted or uninstalled one ends them', async () => {
+test('a renamed repository keeps its units, and an uninstalled one ends them', async () => {
   const { repo, ask, after, approve, state, units, unit } = await scene();
   const first = await ask();
   await after(repo.rename('gadgets'));

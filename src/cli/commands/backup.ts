@@ -1,11 +1,12 @@
-import { cpSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
-import { basename, join, resolve } from 'node:path';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { UsageError } from '../../core/errors.ts';
 import { plural } from '../../core/text.ts';
 import { copyStore } from '../../store/copy.ts';
 import { databaseFile, lockDataDir } from '../../store/sqlite.ts';
 import { openStore, requireStore, type StoreLocation } from '../../store/store.ts';
+import { makeWritableFolder } from '../folders.ts';
 import { storeLocation } from '../settings/store.ts';
 
 export function define(command: Command): void {
@@ -35,15 +36,24 @@ export async function copyBetween(source: StoreLocation, target: StoreLocation):
   }
 }
 
-async function backUp(folder: string): Promise<void> {
-  if (existsSync(folder) && readdirSync(folder).length > 0) {
-    throw new UsageError(`${folder} is not empty. Name a new folder for each backup.`);
+/** Has `use` take a whole copy out of a folder beside `near`, so that an interrupted copy never looks like a whole one. */
+async function withCopy(source: StoreLocation, near: string, use: (copy: string) => void): Promise<number> {
+  const draft = mkdtempSync(`${near}.partial-`);
+  try {
+    const units = await copyBetween(source, { dataDir: draft });
+    use(draft);
+    return units;
+  } finally {
+    rmSync(draft, { recursive: true, force: true });
   }
-  // An interrupted backup must not look like a whole one.
-  const draft = `${folder}.partial`;
-  rmSync(draft, { recursive: true, force: true });
-  const units = await copyBetween(storeLocation(), { dataDir: draft });
-  renameSync(draft, folder);
+}
+
+async function backUp(folder: string): Promise<void> {
+  const remedy = 'Name a new folder for each backup.';
+  await requireStore(storeLocation());
+  for (const path of [dirname(folder), folder]) makeWritableFolder(path, remedy);
+  if (readdirSync(folder).length > 0) throw new UsageError(`${folder} is not empty. ${remedy}`);
+  const units = await withCopy(storeLocation(), folder, (copy) => renameSync(copy, folder));
   const keys = existsSync(join(folder, 'keys'))
     ? 'It holds the keys, so keep it private.'
     : 'The keys are in your settings, not in it: keep a copy of those too.';
@@ -52,14 +62,22 @@ async function backUp(folder: string): Promise<void> {
 
 async function putBack(folder: string): Promise<void> {
   const target = storeLocation();
-  if (!existsSync(databaseFile(folder)) || folder === target.dataDir) {
+  if (!(existsSync(databaseFile(folder)) && statSync(databaseFile(folder)).size > 0) || folder === target.dataDir) {
     throw new UsageError(`${folder} is not a backup. Name a folder that \`countersign backup\` made.`);
   }
-  mkdirSync(target.dataDir, { recursive: true, mode: 0o700 });
+  makeWritableFolder(target.dataDir, "Run this as the App's user.");
   const unlock = lockDataDir(target.dataDir);
   try {
-    if (!target.databaseUrl) setAside(target.dataDir, existsSync(join(folder, 'keys')));
-    console.log(`Restored ${plural(await copyBetween({ dataDir: folder }, target), 'unit')}. Start the App again.`);
+    const source = { dataDir: folder };
+    // The store that is here stays until the backup has been read to its end.
+    const swapIn = (copy: string) => {
+      setAside(target.dataDir, existsSync(join(copy, 'keys')));
+      for (const name of readdirSync(copy)) renameSync(join(copy, name), join(target.dataDir, name));
+    };
+    const units = await (target.databaseUrl
+      ? copyBetween(source, target)
+      : withCopy(source, join(target.dataDir, 'restore'), swapIn));
+    console.log(`Restored ${plural(units, 'unit')}. Start the App again.`);
   } finally {
     unlock();
   }
