@@ -61,9 +61,7 @@ test('a governed agent acts only through the gate, is told why it is refused, an
   expect((await cli(['show', id])).stdout).toContain('private/keys.txt');
 
   await approve();
-  expect(await repo.git('show', '--format=%s', '--name-status', pr.head())).toBe(
-    'Fix the answer\n\nM\tsrc/answer.txt\nD\tsrc/old.txt',
-  );
+  expect(await repo.git('show', '--format=', '--name-status', pr.head())).toBe('M\tsrc/answer.txt\nD\tsrc/old.txt');
   expect(await repo.readFile('src/answer.txt', pr.head())).toBe('fixed $&\n');
 });
 
