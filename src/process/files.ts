@@ -1,9 +1,14 @@
 import { run } from './run.ts';
 
 /** Removes what an untrusted process may have left: very deep folders, and folders that it made read-only. */
-export async function removeTree(...paths: string[]): Promise<void> {
+export const removeTree = (...paths: string[]): Promise<void> => removeAll(paths, false);
+
+/** The same, when nobody is waiting for it. */
+export const removeTreeAtLeisure = (...paths: string[]): Promise<void> => removeAll(paths, true);
+
+async function removeAll(paths: string[], background: boolean): Promise<void> {
   const remove = 'rm -rf -- "$@" 2>/dev/null || { chmod -R u+rwX -- "$@" 2>/dev/null; rm -rf -- "$@"; }';
-  const { exitCode, stderr } = await run('sh', ['-c', remove, 'sh', ...paths], { background: true });
+  const { exitCode, stderr } = await run('sh', ['-c', remove, 'sh', ...paths], { background });
   if (exitCode !== 0) throw new Error(`Could not remove ${paths.join(', ')}: ${stderr.trim()}`);
 }
 

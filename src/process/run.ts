@@ -32,7 +32,7 @@ export const asUser = ({ uid, gid }: { uid: number; gid: number }): string[] => 
 export async function run(program: string, args: readonly string[], options: RunOptions = {}): Promise<RunResult> {
   const { cwd, env, input = '', signal, timeoutMs = 600_000, maxBytes = 256 * 1024 * 1024 } = options;
   const [file = program, ...words] = [
-    ...(options.background ? ['nice', '-n', '10'] : []),
+    ...(options.background ? ['nice', '-n', '5'] : []),
     ...(options.user ? asUser(options.user) : []),
     program,
     ...args,

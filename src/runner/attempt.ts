@@ -36,7 +36,7 @@ export async function runAttempt(frozen: FrozenPacket, settings: RunnerSettings,
   } finally {
     await bench.close();
     // Nobody need wait for this. What it fails to remove counts as abandoned, and is removed later.
-    const removed = bench.folder.remove().catch(() => {});
+    const removed = bench.folder.remove({ atLeisure: !host.signal.aborted }).catch(() => {});
     if (host.signal.aborted) await removed;
   }
 }

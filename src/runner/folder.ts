@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdir, readdir, stat } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { removeTree } from '../process/files.ts';
+import { removeTree, removeTreeAtLeisure } from '../process/files.ts';
 import { isListening, listenOn } from '../process/socket.ts';
 
 export const attemptsFolder = (dataDir: string): string => join(dataDir, 'attempts');
@@ -14,7 +14,7 @@ export type AttemptFolder = {
   next(name: string): string;
   /** Starts removing something that is no longer needed. */
   discard(...paths: string[]): void;
-  remove(): Promise<void>;
+  remove(how?: { atLeisure: boolean }): Promise<void>;
 };
 
 /**
@@ -32,10 +32,10 @@ export async function makeAttemptFolder(dataDir: string): Promise<AttemptFolder>
   return {
     path,
     next: (name) => join(path, `${name}-${++made}`),
-    discard: (...unneeded) => void removals.push(removeTree(...unneeded).catch(() => {})),
-    async remove() {
+    discard: (...unneeded) => void removals.push(removeTreeAtLeisure(...unneeded).catch(() => {})),
+    async remove(how) {
       await Promise.all(removals);
-      await removeTree(path).finally(() => alive.close());
+      await (how?.atLeisure ? removeTreeAtLeisure : removeTree)(path).finally(() => alive.close());
     },
   };
 }
