@@ -13,6 +13,11 @@ export type Incoming = Pick<DeliveryRow, 'id' | 'topic' | 'installation' | 'even
   wakes?: Audience;
 };
 
+/** Waits while every turn of the event loop brings more. A sync costs as much for one delivery as for many. */
+async function gathered(batch: readonly unknown[]): Promise<void> {
+  for (let size = -1; size < batch.length && batch.length < 64; await new Promise(setImmediate)) size = batch.length;
+}
+
 /**
  * Returns a function that resolves once its delivery is durable. Deliveries that arrive together share one commit,
  * and so one sync. A repeated id is ignored.
@@ -46,7 +51,7 @@ export function deliveryInbox(store: Store): (delivery: Incoming) => Promise<voi
   return (delivery) => {
     if (!open || open.batch.length >= 500) {
       const batch: Received[] = [];
-      const committed = new Promise(setImmediate).then(() => {
+      const committed = gathered(batch).then(() => {
         if (open?.batch === batch) open = undefined;
         return commit(batch);
       });
