@@ -72,7 +72,10 @@ test('a killed App leaves no sandbox running, and the next removes its clones an
 
 test('SIGTERM lets a short attempt finish and hands a long one back, and neither is lost or repeated', async () => {
   const [short, long] = [markedSleep(), markedSleep()];
-  const profiles = { fix: { ...fix, run: `${short.command}; ${fix.run}` }, long: { ...fix, run: long.command } };
+  const profiles = {
+    fix: { ...fix, run: `${short.command} || true; ${fix.run}` },
+    long: { ...fix, run: long.command },
+  };
   const { pr, serve, units, unit } = await scene({
     policy: { profiles },
     env: { COUNTERSIGN_DRAIN: '8s' },

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
-import { chmodSync, existsSync, mkdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, existsSync, mkdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { execa } from 'execa';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -200,6 +200,11 @@ describe('starting', () => {
     mkdirSync(join(prefix, 'bin'));
     mkdirSync(join(prefix, 'lib/node_modules'), { recursive: true });
     await execa('cp', ['--reflink=auto', process.execPath, join(prefix, 'bin/node')]);
+    // Some builds of Node keep most of themselves in shared libraries beside it.
+    const libraries = process.report
+      .getReport()
+      .sharedObjects.filter((file) => file.startsWith(join(process.execPath, '../..')) && !file.startsWith('/usr/'));
+    for (const file of libraries) copyFileSync(file, join(prefix, 'lib', basename(file)));
     writeFileSync(join(prefix, 'lib/node_modules/tool.js'), '#!/usr/bin/env node\nconsole.log(process.execPath)', {
       mode: 0o755,
     });
