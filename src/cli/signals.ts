@@ -1,9 +1,16 @@
-/** Resolves at the first SIGTERM or SIGINT. A second one ends the process in the usual way. */
+import { constants } from 'node:os';
+
+/**
+ * Resolves at the first SIGTERM or SIGINT. A second one ends the process. The listener must stay: while a child
+ * process runs, execa has one too, and it ends the process at once if it finds itself alone.
+ */
 export const untilSignalled = (): Promise<NodeJS.Signals> =>
   new Promise((resolve) => {
-    const heard = (signal: NodeJS.Signals) => {
-      process.off('SIGTERM', heard).off('SIGINT', heard);
+    let heard = false;
+    const listener = (signal: NodeJS.Signals) => {
+      if (heard) process.exit(128 + constants.signals[signal]);
+      heard = true;
       resolve(signal);
     };
-    process.on('SIGTERM', heard).on('SIGINT', heard);
+    process.on('SIGTERM', listener).on('SIGINT', listener);
   });

@@ -85,7 +85,7 @@ test('SIGTERM lets a short attempt finish and hands a long one back, and neither
   for (const text of ['/agent fix it', '/agent long']) await pr.comment('author', text);
   await eventually(() => expect([...short.running(), ...long.running()]).toHaveLength(2));
   const stopped = node.stop('SIGTERM');
-  await eventually(() => expect(node.logs.at(-1).msg).toContain('draining'));
+  await eventually(() => expect(node.logs.map(({ msg }) => msg).join()).toContain('draining'));
   process.kill(Number(short.running()[0]));
   expect([await stopped, long.running()]).toEqual([0, []]);
 

@@ -17,6 +17,7 @@ import { parseCount } from '../options.ts';
 import { requireReady } from '../run/ready.ts';
 import { localRules } from '../run/rules.ts';
 import { runnerSettings } from '../settings/runner.ts';
+import { untilSignalled } from '../signals.ts';
 import { printable } from '../terminal.ts';
 
 type Options = {
@@ -93,7 +94,7 @@ async function evaluate(path: string, options: Options): Promise<void> {
   for (const task of listed) tasks.push(await prepareTask(task, repository, { dir, secrets }));
 
   const interrupt = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt.abort());
+  void untilSignalled().then(() => interrupt.abort());
   // What this cannot remove is tried again by the next run.
   removeAbandonedAttempts(settings.dataDir).catch(() => {});
   const session = { repository, settings, dir, budget: sharedBudget(options.budget), signal: interrupt.signal };

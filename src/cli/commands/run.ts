@@ -16,6 +16,7 @@ import { requireReady } from '../run/ready.ts';
 import { describeResult, type Kept } from '../run/result.ts';
 import { localRules } from '../run/rules.ts';
 import { runnerSettings } from '../settings/runner.ts';
+import { untilSignalled } from '../signals.ts';
 import { printable } from '../terminal.ts';
 
 export function define(command: Command): void {
@@ -35,7 +36,7 @@ async function run(profile: string, words: string[], { json }: { json?: boolean 
   if (await hasUncommittedEdits(repository.root)) console.error('Working on HEAD, without your uncommitted changes.');
 
   const interrupt = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt.abort());
+  void untilSignalled().then(() => interrupt.abort());
   const host = localHost(frozen, { source: repository.gitDir, signal: interrupt.signal, progress: progressPrinter() });
   // What this cannot remove is tried again by the next run.
   removeAbandonedAttempts(settings.dataDir).catch(() => {});

@@ -12,6 +12,7 @@ import { probeSandbox } from '../../sandbox/probe.ts';
 import { rustupHint } from '../init/projects.ts';
 import { localPolicy, policyIn } from '../policy-file.ts';
 import { ceilings, runnerSettings } from '../settings/runner.ts';
+import { untilSignalled } from '../signals.ts';
 import { printable, readNamedFile } from '../terminal.ts';
 
 export function define(command: Command): void {
@@ -65,7 +66,7 @@ async function runAll(policy: Policy): Promise<void> {
   if (await hasUncommittedEdits(repository.root)) console.error('Running on HEAD, without your uncommitted changes.');
   if (!settings.sandbox.isolated) console.error('Running without a sandbox (COUNTERSIGN_SANDBOX=none).');
   const interrupt = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt.abort());
+  void untilSignalled().then(() => interrupt.abort());
 
   const ran: Rehearsal['checks'] = [];
   for (const rules of rehearsals(policy)) {
