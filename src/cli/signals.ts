@@ -14,3 +14,10 @@ export const untilSignalled = (): Promise<NodeJS.Signals> =>
     };
     process.on('SIGTERM', listener).on('SIGINT', listener);
   });
+
+/** Aborts at the first SIGTERM or SIGINT. */
+export function interruption(): AbortSignal {
+  const interrupt = new AbortController();
+  void untilSignalled().then(() => interrupt.abort());
+  return interrupt.signal;
+}

@@ -2,8 +2,8 @@ import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once, setMaxListeners } from 'node:events';
 import { chmod } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { finished } from 'node:stream/promises';
 import { noSpend } from '../core/budget.ts';
-import { sha256 } from '../core/json.ts';
 import { MiB } from '../core/limits.ts';
 import type { Price, Provider } from '../core/providers.ts';
 import { messageOf } from '../core/text.ts';
@@ -68,21 +68,16 @@ export function newGateway(options: { purse: Purse; prices: Record<string, Price
     setMaxListeners(parallelRequests * 2, cut.signal);
     let trouble: Trouble | undefined;
     let failures = 0;
+    // The catalogue of prices is large, so it loads only for an agent with a model, and while that agent starts.
+    const catalogue = import('./prices.ts');
+    const priced = { providerName, baseUrl: provider.baseUrl, prices: options.prices, standIn: !options.boundsTokens };
 
     async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
       const { route, model, body } = await admit(request, token, grant);
       const exchange = { provider, route, body: JSON.stringify(body), request, response, signal: cut.signal };
       if (route.free) return void (await relay(exchange));
 
-      const { tariffOf } = await import('./prices.ts');
-      const tariff = tariffOf({
-        providerName,
-        baseUrl: provider.baseUrl,
-        api: route.api,
-        model,
-        prices: options.prices,
-        standIn: !options.boundsTokens,
-      });
+      const tariff = (await catalogue).tariffOf(priced, route.api, model);
       const sentBytes = Buffer.byteLength(exchange.body);
       // No token is shorter than a byte.
       const estimate = tariff.ofTokens(sentBytes, outputBound(body));
@@ -169,9 +164,10 @@ async function admit(
   const url = new URL(request.url ?? '', 'http://gateway');
   const { authorization, 'x-api-key': anthropic, 'x-goog-api-key': google } = request.headers;
   const offered = [authorization?.replace(/^Bearer /i, ''), anthropic, google, url.searchParams.get('key')];
-  const digest = (text: unknown) => Buffer.from(sha256(String(text)));
-  if (!offered.some((key) => timingSafeEqual(digest(key), digest(token))))
+  const isToken = (key: Buffer) => key.length === token.length && timingSafeEqual(key, Buffer.from(token));
+  if (!offered.some((key) => isToken(Buffer.from(String(key))))) {
     throw new Refusal(401, "That is not this attempt's token.");
+  }
   const route = request.method === 'POST' ? routeOf(url) : undefined;
   if (!route || !grant.provider.apis.includes(route.api)) {
     throw new Refusal(404, `The gateway does not pass ${request.method} ${url.pathname} to ${grant.providerName}.`);
@@ -193,10 +189,11 @@ async function admit(
 async function readBody(request: IncomingMessage): Promise<Body> {
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of request) {
+  request.on('data', (chunk: Buffer) => {
     size += chunk.length;
     if (size <= requestBytes) chunks.push(chunk);
-  }
+  });
+  await finished(request);
   if (size > requestBytes) throw new Refusal(413, 'A model request may be 32 MiB at most.');
   try {
     return { ...JSON.parse(Buffer.concat(chunks).toString()) };

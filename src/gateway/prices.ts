@@ -1,4 +1,11 @@
-import { type Provider as Catalogue, calcPrice, extractUsage, findProvider, type Usage } from '@pydantic/genai-prices';
+import {
+  type Provider as Catalogue,
+  calcPrice,
+  extractUsage,
+  findProvider,
+  type PriceOptions,
+  type Usage,
+} from '@pydantic/genai-prices';
 import { type Api, type Price, standInPrice } from '../core/providers.ts';
 
 /** `usd` is null for a model with no known price. Dollar budgets then count `standInUsd`, if it is there. */
@@ -24,26 +31,19 @@ const formats: Record<Api, [catalogue: string, flavor: string]> = {
   gemini: ['google', 'default'],
 };
 
-type Priced = {
-  providerName: string;
-  baseUrl: string;
-  api: Api;
-  model: string;
-  prices: Record<string, Price>;
-  standIn: boolean;
-};
+type Priced = { providerName: string; baseUrl: string; prices: Record<string, Price>; standIn: boolean };
 
 /** The operator's price for a model outranks the bundled one. */
-export function tariffOf({ providerName, baseUrl, api, model, prices, standIn }: Priced): Tariff {
+export function tariffOf({ providerName, baseUrl, prices, standIn }: Priced, api: Api, model: string): Tariff {
   const own = prices[`${providerName}/${model}`] ?? prices[model];
   const providerId = catalogueIds[providerName];
-  const provider = own
-    ? catalogueOf(model, own)
-    : findProvider(providerId ? { providerId } : { providerApiUrl: baseUrl });
+  const bundled = findProvider(providerId ? { providerId } : { providerApiUrl: baseUrl });
+  // Named by its id, a catalogue is not copied and checked again for each price.
+  const source = own ? { provider: catalogueOf(model, own) } : bundled && { providerId: bundled.id };
   function charge(usage: Usage): Charge {
-    const at = (provider: Catalogue | undefined) => provider && calcPrice(usage, model, { provider })?.total_price;
-    const usd = at(provider) ?? null;
-    const standInUsd = usd === null && standIn ? at(catalogueOf(model, standInPrice)) : undefined;
+    const at = (source: PriceOptions | undefined) => source && calcPrice(usage, model, source)?.total_price;
+    const usd = at(source) ?? null;
+    const standInUsd = usd === null && standIn ? at({ provider: catalogueOf(model, standInPrice) }) : undefined;
     const tokens = { inputTokens: usage.input_tokens ?? 0, outputTokens: usage.output_tokens ?? 0 };
     return { ...tokens, usd, ...(standInUsd !== undefined && { standInUsd }) };
   }

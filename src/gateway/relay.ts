@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import http, { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import https from 'node:https';
+import { finished } from 'node:stream/promises';
 import { KiB } from '../core/limits.ts';
 import type { Provider } from '../core/providers.ts';
 import { messageOf } from '../core/text.ts';
@@ -14,6 +15,13 @@ export type Relayed =
 
 const requestHeaders = ['accept', 'user-agent', 'anthropic-version', 'anthropic-beta', 'openai-beta'];
 const replyHeaders = ['content-type', 'retry-after', 'retry-after-ms', 'x-should-retry', 'request-id', 'x-request-id'];
+
+/**
+ * A kept connection saves a handshake. But if the provider closes it just as it is used, that looks like a request that
+ * was taken and dropped, and counts against budgets. So none is kept as long as 5 s, when common servers close theirs.
+ */
+const kept = { keepAlive: true, timeout: 4000 };
+const connections = { http: new http.Agent(kept), https: new https.Agent(kept) };
 
 const pick = (headers: IncomingHttpHeaders, names: string[]) =>
   Object.fromEntries(Object.entries(headers).filter(([name]) => names.includes(name)));
@@ -40,11 +48,10 @@ type Exchange = {
  */
 export async function relay({ provider, route, body, request, response, signal }: Exchange): Promise<Relayed> {
   const url = upstreamUrl(provider, route);
-  const outgoing = (url.protocol === 'https:' ? https : http).request(url, {
+  const outgoing = http.request(url, {
     method: 'POST',
     signal,
-    // A kept connection that the provider has closed would look like a request that it took and dropped.
-    agent: false,
+    agent: url.protocol === 'https:' ? connections.https : connections.http,
     headers: {
       ...pick(request.headers, requestHeaders),
       ...keyHeader(provider, route.api),
@@ -66,16 +73,20 @@ export async function relay({ provider, route, body, request, response, signal }
   }
   if ((reply.statusCode ?? 0) >= 300) return passFailure(reply, response, provider.key);
 
-  response.writeHead(200, pick(reply.headers, replyHeaders)).flushHeaders();
+  response.writeHead(200, pick(reply.headers, replyHeaders));
+  // If the first bytes came with the head, they go on together.
+  if (reply.readableLength === 0) response.flushHeaders();
   const usage = watchUsage(reply.headers['content-type'] ?? '');
   let bytes = 0;
+  // No waiting for the agent to read: a reply is small, and a stalled reader must not hold its reservation open.
+  reply.on('data', (chunk: Buffer) => {
+    bytes += chunk.length;
+    response.write(chunk);
+    // A write goes out at the next tick, and need not wait for the metering.
+    process.nextTick(usage.feed, chunk);
+  });
   try {
-    // No waiting for the agent to read: a reply is small, and a stalled reader must not hold its reservation open.
-    for await (const chunk of reply) {
-      bytes += chunk.length;
-      usage.feed(chunk);
-      response.write(chunk);
-    }
+    await finished(reply);
     response.end();
     return { end: 'complete', usage: usage.end(), bytes };
   } catch {

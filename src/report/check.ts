@@ -1,3 +1,4 @@
+import { dollars } from '../core/budget.ts';
 import { intentOf } from '../core/gate/action.ts';
 import { canonicalJson } from '../core/json.ts';
 import { KiB } from '../core/limits.ts';
@@ -8,7 +9,7 @@ import { isFinal } from '../core/unit/state.ts';
 import type { UnitView } from '../core/unit/view.ts';
 import { defuse } from './defuse.ts';
 import { evidenceSections, type Finding, gravestFirst } from './evidence.ts';
-import { cost, dollars, duration, effort, pullRequestUrl, tokens } from './format.ts';
+import { cost, duration, effort, pullRequestUrl, tokens } from './format.ts';
 import { bullets, dotted, fence, folded, link, paragraphs, section } from './markup.ts';
 import { howToSign, subjectSection } from './signing.ts';
 import { isWorking, needsSignature, sandboxWarning, storyOf } from './story.ts';

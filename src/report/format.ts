@@ -1,3 +1,4 @@
+import { dollars } from '../core/budget.ts';
 import type { Change } from '../core/manifest.ts';
 import { sum } from '../core/sum.ts';
 import { plural } from '../core/text.ts';
@@ -14,8 +15,6 @@ export function duration(ms: number): string {
   const minutes = Math.floor(seconds / 60);
   return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
-
-export const dollars = (usd: number): string => (usd > 0 && usd < 0.005 ? 'under $0.01' : `$${usd.toFixed(2)}`);
 
 export const moment = (time: string | number): string =>
   `${new Date(time).toISOString().slice(0, 16).replace('T', ' ')} UTC`;

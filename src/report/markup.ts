@@ -36,7 +36,7 @@ export const quoted = (markdown: string): string =>
     .map((line) => (line === '' ? '>' : `> ${line}`))
     .join('\n');
 
-type Part = string | false | null | undefined;
+export type Part = string | false | null | undefined;
 
 /** The App's own blocks, one after another. Empty ones are left out. */
 export const paragraphs = (...parts: Part[]): string => parts.filter(Boolean).join('\n\n');

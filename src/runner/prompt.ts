@@ -3,6 +3,7 @@ import { sha256 } from '../core/json.ts';
 import type { CheckResult, Manifest } from '../core/manifest.ts';
 import type { Packet } from '../core/packet.ts';
 import type { Phase, Profile } from '../core/policy/schema.ts';
+import { type Part, paragraphs } from '../report/markup.ts';
 
 /** What has happened in the attempt that the agent should know. */
 export type Situation = {
@@ -19,8 +20,6 @@ export type Situation = {
   replaced?: readonly string[];
 };
 
-type Part = string | false | null | undefined;
-const paragraphs = (...parts: Part[]): string => parts.filter(Boolean).join('\n\n');
 const section = (title: string, ...parts: Part[]): Part => parts.some(Boolean) && paragraphs(`## ${title}`, ...parts);
 
 /** The tag holds a hash of the text, so the text cannot contain the tag that would end it. */

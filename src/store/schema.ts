@@ -1,4 +1,4 @@
-import { type CreateTableBuilder, type Kysely, Migrator } from 'kysely';
+import { type CreateTableBuilder, type Kysely, Migrator, sql } from 'kysely';
 import type { State } from '../core/unit/state.ts';
 
 /** Times are epoch milliseconds. */
@@ -76,6 +76,8 @@ async function createTables(db: Kysely<unknown>): Promise<void> {
       .createIndex(`${name}_by_${columns.join('_')}`)
       .on(name)
       .columns(columns)
+      // Most deliveries are done on arrival, and no query looks for those.
+      .$call((all) => (name === 'deliveries' ? all.where(sql.ref('due_at'), 'is not', null) : all))
       .execute();
 
   await table('meta', { name: 'text', value: 'text' });

@@ -41,8 +41,8 @@ export async function spendRefusal(
 export const storedPurse = (store: Store, spender: Spender, limits: SpendLimits): Purse => ({
   reserve: (estimate) =>
     transact(store, async (db) => {
-      // Writing this row makes an installation's reservations take turns.
-      await writeMeta(db, `spend:${spender.installation}`, '');
+      // Writing this row makes an installation's reservations take turns, as all of SQLite's transactions do.
+      if (store.fleet) await writeMeta(db, `spend:${spender.installation}`, '');
       const refused = await spendRefusal(db, spender, limits, store.now(), Number.MAX_SAFE_INTEGER);
       if (refused) {
         const final = await spendRefusal(db, spender, limits, store.now());

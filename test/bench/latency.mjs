@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { git } from '../../dist/git/git.js';
 import { removeTree } from '../../dist/process/files.js';
@@ -15,7 +16,11 @@ const stages = [
   { key: 'landed', figure: 'Signed review to branch moved', most: 0.4 },
 ];
 
+/** Otherwise whatever is timed next would share the disk with the thousands of files that came before it. */
+const flushDisk = () => execFileSync('sync');
+
 async function timeClone({ dir, github, repo }) {
+  flushDisk();
   const credential = Buffer.from(`x-access-token:${github.tokens().at(-1)}`).toString('base64');
   const config = { 'http.extraHeader': `Authorization: Basic ${credential}` };
   const startedAt = Date.now();
@@ -28,8 +33,10 @@ async function timeClone({ dir, github, repo }) {
 /** A unit on a head that the App has not fetched. The App is at rest before each person acts, as it is between people. */
 async function timeUnit(site) {
   const pr = await site.openPullRequest();
+  flushDisk();
   const { commentedAt, offeredAt, statement, answer } = await site.ask(pr);
   await site.rest();
+  flushDisk();
   const landed = await site.approve(pr, statement);
   await site.rest();
   return { running: Number(answer) - commentedAt, offered: offeredAt - commentedAt, landed };
@@ -40,6 +47,11 @@ async function warmSite(onEnd, files) {
   const node = await site.serve();
   await site.rest();
   return { site, node, first: await timeUnit(site), samples: [] };
+}
+
+async function sample({ site, samples }, name) {
+  samples.push({ clone: await timeClone(site), ...(await timeUnit(site)) });
+  console.error(name, JSON.stringify(samples.at(-1)));
 }
 
 const medianOf = ({ samples }, key) => median(samples.map((sample) => sample[key]));
@@ -62,17 +74,13 @@ export async function latency(onEnd, wanted) {
     // The restart lost its spare clones.
     await timeUnit(full.site);
   }
-  const large = wanted.includes('large') && (await warmSite(onEnd, generatedFiles(40_000)));
-  for (let round = 0; round < 5; round++) {
-    for (const run of [plain, full, round % 2 === 0 && large].filter(Boolean)) {
-      const clone = run === full ? undefined : await timeClone(run.site);
-      run.samples.push({ clone, ...(await timeUnit(run.site)) });
-      console.error(
-        run === plain ? '4,000 files' : run === full ? 'full store' : '40,000 files',
-        JSON.stringify(run.samples.at(-1)),
-      );
-    }
+  for (let round = 0; round < 7; round++) {
+    await sample(plain, '4,000 files');
+    if (full) await sample(full, 'full store');
   }
+  // Afterwards, because the stand-in starts git more slowly once it has held a repository of this size.
+  const large = wanted.includes('large') && (await warmSite(onEnd, generatedFiles(40_000)));
+  while (large && large.samples.length < 3) await sample(large, '40,000 files');
 
   const first = { samples: [{ ...plain.first, clone: medianOf(plain, 'clone') }] };
   return [

@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import Database from 'better-sqlite3';
 import { databaseFile } from '../../dist/store/sqlite.js';
 
@@ -28,6 +27,4 @@ export function storeFinishedUnits(dataDir, count) {
   copyRows('artifacts', 'true', { unit: 'copy' });
   copyRows('deliveries', 'true', { id: 'copy || id', topic: 'topic || n' });
   db.close();
-  // Otherwise the App's first commit would wait for all of this to reach the disk.
-  execFileSync('sync', [databaseFile(dataDir)]);
 }

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
+import net from 'node:net';
 import { join } from 'node:path';
 import { json, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -303,6 +304,41 @@ describe('what is admitted', () => {
     expect((await second.post({}, { token: first.token })).status).toBe(401);
     await first.close();
     await expect(first.post()).rejects.toThrow(/ENOENT|ECONNREFUSED/);
+  });
+});
+
+describe('the connection to a provider', () => {
+  test('is kept for the next request, and one that the provider closed meanwhile costs nothing', async () => {
+    const sockets = [];
+    const url = await provider((request, response) => {
+      sockets.push(request.socket);
+      response.writeHead(200, { 'content-type': 'text/event-stream' }).end(opening + closing);
+    });
+    const gateway = await open(url);
+    await gateway.post();
+    await gateway.post();
+    await once(sockets[1].end(), 'close');
+    expect((await gateway.post()).status).toBe(200);
+    expect(sockets.map((socket) => sockets.indexOf(socket))).toEqual([0, 0, 2]);
+    expect([gateway.usage().inputTokens, gateway.notes()]).toEqual([3000, []]);
+  });
+
+  test('outlasts a silence that would end an idle one', async () => {
+    const { url, replies } = await slowProvider();
+    const gateway = await open(url);
+    const reply = await gateway.send();
+    await sleep(4500);
+    replies[0].end(closing);
+    expect(await text(reply)).toBe(opening + closing);
+  });
+
+  test('begins with a TLS handshake if its address is https', async () => {
+    const received = [];
+    const server = net.createServer((socket) => socket.once('data', (bytes) => received.push(bytes) && socket.end()));
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => server.close());
+    expect((await (await open(`https://127.0.0.1:${server.address().port}`)).post()).status).toBe(502);
+    expect([received[0][0], received[0].includes(realKey)]).toEqual([0x16, false]);
   });
 });
 

@@ -94,7 +94,7 @@ test('an unknown cost is not zero, and makes a total a lower bound', () => {
   const summary = (unit) => head(unit.view()).summary;
   expect(summary(history().offer(costing(null)))).toContain('cost unknown');
   expect(summary(history().offer(costing(0)))).toContain('$0.00');
-  expect(summary(history().offer(costing(0.001)))).toContain('under $0.01');
+  expect(summary(history().offer(costing(0.001)))).toContain('$0.0010');
   expect(summary(history().offer(costing(1)).succeed('revise').offer(costing(2)))).toContain(' · $3.00');
   expect(summary(history().offer(costing(1)).succeed('revise').offer(costing(null)))).toContain('at least $1.00');
 });

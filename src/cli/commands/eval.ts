@@ -17,7 +17,7 @@ import { parseCount } from '../options.ts';
 import { requireReady } from '../run/ready.ts';
 import { localRules } from '../run/rules.ts';
 import { runnerSettings } from '../settings/runner.ts';
-import { untilSignalled } from '../signals.ts';
+import { interruption } from '../signals.ts';
 import { printable } from '../terminal.ts';
 
 type Options = {
@@ -93,11 +93,10 @@ async function evaluate(path: string, options: Options): Promise<void> {
   const tasks: PreparedTask[] = [];
   for (const task of listed) tasks.push(await prepareTask(task, repository, { dir, secrets }));
 
-  const interrupt = new AbortController();
-  void untilSignalled().then(() => interrupt.abort());
+  const signal = interruption();
   // What this cannot remove is tried again by the next run.
   removeAbandonedAttempts(settings.dataDir).catch(() => {});
-  const session = { repository, settings, dir, budget: sharedBudget(options.budget), signal: interrupt.signal };
+  const session = { repository, settings, dir, budget: sharedBudget(options.budget), signal };
   const ran = await runPlan(session, { tasks, profiles, runs, concurrency, fresh });
   const spentUsd = Number(session.budget.spentUsd().toFixed(8));
   const result = evaluation({ ...ran, spentUsd, profiles: profiles.map(({ name }) => name), runs, baseline });

@@ -16,7 +16,7 @@ import { requireReady } from '../run/ready.ts';
 import { describeResult, type Kept } from '../run/result.ts';
 import { localRules } from '../run/rules.ts';
 import { runnerSettings } from '../settings/runner.ts';
-import { untilSignalled } from '../signals.ts';
+import { interruption } from '../signals.ts';
 import { printable } from '../terminal.ts';
 
 export function define(command: Command): void {
@@ -35,9 +35,8 @@ async function run(profile: string, words: string[], { json }: { json?: boolean 
   await requireReady(settings, [rules]);
   if (await hasUncommittedEdits(repository.root)) console.error('Working on HEAD, without your uncommitted changes.');
 
-  const interrupt = new AbortController();
-  void untilSignalled().then(() => interrupt.abort());
-  const host = localHost(frozen, { source: repository.gitDir, signal: interrupt.signal, progress: progressPrinter() });
+  const signal = interruption();
+  const host = localHost(frozen, { source: repository.gitDir, signal, progress: progressPrinter() });
   // What this cannot remove is tried again by the next run.
   removeAbandonedAttempts(settings.dataDir).catch(() => {});
   const manifest = await (process.stdin.isTTY ? runAsking : runAttempt)(frozen, settings, {

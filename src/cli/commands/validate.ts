@@ -12,7 +12,7 @@ import { probeSandbox } from '../../sandbox/probe.ts';
 import { rustupHint } from '../init/projects.ts';
 import { localPolicy, policyIn } from '../policy-file.ts';
 import { ceilings, runnerSettings } from '../settings/runner.ts';
-import { untilSignalled } from '../signals.ts';
+import { interruption } from '../signals.ts';
 import { printable, readNamedFile } from '../terminal.ts';
 
 export function define(command: Command): void {
@@ -65,18 +65,13 @@ async function runAll(policy: Policy): Promise<void> {
   if (unavailable) throw new UsageError(`${unavailable.message}\n${unavailable.remedy}`);
   if (await hasUncommittedEdits(repository.root)) console.error('Running on HEAD, without your uncommitted changes.');
   if (!settings.sandbox.isolated) console.error('Running without a sandbox (COUNTERSIGN_SANDBOX=none).');
-  const interrupt = new AbortController();
-  void untilSignalled().then(() => interrupt.abort());
+  const signal = interruption();
 
   const ran: Rehearsal['checks'] = [];
   for (const rules of rehearsals(policy)) {
     const frozen = await localPacket(repository, { rules, task: '' });
     const progress = ({ phase }: { phase: string }) => phase === 'setup' && console.error('Running setup...');
-    const result = await rehearse(
-      frozen,
-      settings,
-      localHost(frozen, { source: repository.gitDir, signal: interrupt.signal, progress }),
-    );
+    const result = await rehearse(frozen, settings, localHost(frozen, { source: repository.gitDir, signal, progress }));
     for (const line of describe(result)) console.log(printable(line));
     if (result.failure) throw new WorkError(`${result.failure.cause} ${result.failure.remedy ?? ''}`.trim());
     ran.push(...result.checks);

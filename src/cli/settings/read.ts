@@ -27,6 +27,8 @@ export function readSettings<Schema extends z.ZodObject>(schema: Schema): z.infe
   throw new UsageError(lines.join('\n'));
 }
 
+export const Positive = z.coerce.number().positive();
+
 /** A setting that holds a comma-separated list. */
 export const listOf = <Item extends z.ZodType<unknown, string>>(item: Item) =>
   z

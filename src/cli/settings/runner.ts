@@ -9,9 +9,8 @@ import { agentNames, Profile } from '../../core/policy/schema.ts';
 import type { RunnerSettings } from '../../runner/settings.ts';
 import { contains } from '../../sandbox/runtime.ts';
 import { agentSettings } from './agents.ts';
-import { dataDir, givenSettings, listOf, readSettings } from './read.ts';
+import { dataDir, givenSettings, listOf, Positive, readSettings } from './read.ts';
 
-const Positive = z.coerce.number().positive();
 const Whole = Positive.int();
 
 const Range = z.string().refine((text) => {

@@ -4,10 +4,9 @@ import { z } from 'zod';
 import { UsageError } from '../../core/errors.ts';
 import { durationMs } from '../../core/policy/schema.ts';
 import { messageOf } from '../../core/text.ts';
-import { readSettings } from './read.ts';
+import { Positive, readSettings } from './read.ts';
 
 const Port = z.coerce.number().int().min(0).max(65535);
-const Positive = z.coerce.number().positive();
 const WebUrl = z.url({ protocol: /^https?$/ }).overwrite((url) => url.replace(/\/+$/, ''));
 const Duration = z.string().transform(durationMs).pipe(z.number('it must be a time such as 30s, 12h or 14d'));
 
