@@ -1,6 +1,5 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
-import { once, setMaxListeners } from 'node:events';
-import { chmod } from 'node:fs/promises';
+import { setMaxListeners } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { finished } from 'node:stream/promises';
 import { noSpend } from '../core/budget.ts';
@@ -8,6 +7,7 @@ import { MiB } from '../core/limits.ts';
 import type { Price, Provider } from '../core/providers.ts';
 import { messageOf } from '../core/text.ts';
 import type { Purse, Usage } from '../core/usage.ts';
+import { listenOn } from '../process/socket.ts';
 import { type Body, objection, outputBound } from './inspect.ts';
 import { type Bill, newTally, patientPurse, spendOf, unpricedNote } from './meter.ts';
 import type { Charge, Tariff } from './prices.ts';
@@ -137,9 +137,7 @@ export function newGateway(options: { purse: Purse; prices: Record<string, Price
         .finally(() => pending.delete(served));
       pending.add(served);
     });
-    await once(server.listen(socket), 'listening');
-    // The sandbox may run as another user. The token is what admits a request.
-    await chmod(socket, 0o666);
+    await listenOn(server, socket);
 
     return {
       async close() {

@@ -22,7 +22,7 @@ export type TurnRequest = {
   governedSocket?: string | undefined;
   /** The agent's program, settings and gateway are added to this. `env` may name `COUNTERSIGN_OUT`. */
   sandbox: Pick<SandboxRequest, 'cwd' | 'env' | 'mounts' | 'forwards' | 'before'>;
-  /** A host folder for this agent's conversations. It is made if missing. Give each critic its own. */
+  /** A host folder for this agent's conversations. It is made if missing, with the gateway's socket beside it. Give each critic its own. */
   stateDir: string;
   /** Ends the turn. A reason named `TimeoutError` gives `timed-out`, any other `cancelled`. It can be resumed. */
   signal?: AbortSignal | undefined;

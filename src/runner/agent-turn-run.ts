@@ -1,7 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import type { Adapter, Invocation } from '../agents/adapter.ts';
 import type { AgentEvent } from '../agents/events.ts';
@@ -73,9 +70,7 @@ export async function runTurn(
   const stop = new AbortController();
   let deadEnd: Trouble | undefined;
   let worked = false;
-  // A socket's path may be about 100 bytes at most, so it cannot be under the data directory.
-  const socketDir = prepared.route && (await mkdtemp(join(tmpdir(), 'countersign-')));
-  const socket = socketDir ? join(socketDir, 'model') : undefined;
+  const socket = prepared.route ? `${request.stateDir}.model` : undefined;
   const cancel = () => (request.governedSocket ? setTimeout(() => stop.abort(), savingMs).unref() : stop.abort());
   request.signal?.addEventListener('abort', cancel);
   if (request.signal?.aborted) stop.abort();
@@ -151,7 +146,6 @@ export async function runTurn(
     };
   } finally {
     request.signal?.removeEventListener('abort', cancel);
-    if (socketDir) await rm(socketDir, { recursive: true, force: true });
   }
 }
 

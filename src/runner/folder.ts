@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { mkdirSync } from 'node:fs';
 import { mkdir, readdir, stat } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
@@ -24,8 +25,9 @@ export type AttemptFolder = {
 export async function makeAttemptFolder(dataDir: string): Promise<AttemptFolder> {
   const path = join(attemptsFolder(dataDir), randomBytes(6).toString('hex'));
   await mkdir(attemptsFolder(dataDir), { recursive: true, mode: 0o700 });
-  await mkdir(path);
   const alive = createServer((visitor) => visitor.destroy()).unref();
+  // In one turn of the event loop, so that a kill hardly ever finds the folder without its socket.
+  mkdirSync(path);
   await listenOn(alive, join(path, 'alive'));
   const removals: Promise<void>[] = [];
   let made = 0;
@@ -40,7 +42,8 @@ export async function makeAttemptFolder(dataDir: string): Promise<AttemptFolder>
   };
 }
 
-const settlingMs = 60_000;
+/** A folder with no socket is being made or removed, unless it has stood still for this long. */
+export const settlingMs = 60_000;
 
 /** Removes the folders of attempts whose process is gone, and returns how many. Others may be running meanwhile. */
 export async function removeAbandonedAttempts(dataDir: string): Promise<number> {

@@ -1,7 +1,7 @@
 import { prepareSecretScan } from '../git/secrets.ts';
 import { createSpares } from '../git/spares.ts';
 import { sandboxOwner } from '../sandbox/owner.ts';
-import { makeAttemptFolder, removeAbandonedAttempts } from './folder.ts';
+import { makeAttemptFolder, removeAbandonedAttempts, settlingMs } from './folder.ts';
 import type { RunnerSettings } from './settings.ts';
 
 /**
@@ -11,11 +11,17 @@ import type { RunnerSettings } from './settings.ts';
 export async function startRunner(settings: RunnerSettings, onError: (error: unknown) => void) {
   const folder = await makeAttemptFolder(settings.dataDir);
   const spares = createSpares({ dir: folder.next('spares'), owner: sandboxOwner, onError });
-  const chores = [removeAbandonedAttempts(settings.dataDir), prepareSecretScan()].map((chore) => chore.catch(onError));
+  const clear = () => removeAbandonedAttempts(settings.dataDir).catch(onError);
+  let cleared = clear();
+  const clearing = setInterval(() => {
+    cleared = cleared.then(clear);
+  }, settlingMs).unref();
+  const prepared = prepareSecretScan().catch(onError);
   return {
     settings: { ...settings, spares } satisfies RunnerSettings,
     async close(): Promise<void> {
-      await Promise.all([...chores, spares.close()]);
+      clearInterval(clearing);
+      await Promise.all([cleared, prepared, spares.close()]);
       await folder.remove();
     },
   };

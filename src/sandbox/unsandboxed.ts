@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { mkdir, mkdtemp, symlink, writeFile } from 'node:fs/promises';
-import { type AddressInfo, connect, createServer, type Server } from 'node:net';
+import { type AddressInfo, createServer, type Server } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { removeTree } from '../process/files.ts';
 import { asUser } from '../process/run.ts';
+import { connectTo } from '../process/socket.ts';
 import { start } from '../process/start.ts';
 import { sandboxOwner } from './owner.ts';
 import { inside, type SandboxRequest, type SandboxSettings } from './request.ts';
@@ -30,7 +31,7 @@ export async function startUnsandboxed(settings: SandboxSettings, request: Sandb
     await Promise.all(['home', 'tmp'].map((name) => mkdir(join(root, name))));
     for (const { port, socket } of request.forwards ?? []) {
       const server = createServer({ allowHalfOpen: true }, (near) => {
-        const far = connect({ path: socket, allowHalfOpen: true }).on('error', () => near.destroy());
+        const far = connectTo(socket).on('error', () => near.destroy());
         near.on('error', () => far.destroy());
         near.pipe(far).pipe(near);
       });

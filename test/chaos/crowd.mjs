@@ -77,6 +77,11 @@ export async function gatherCrowd({ repositories, agentSeconds }) {
       const rows = await store.db.selectFrom('units').selectAll().execute();
       const counts = { commands: asked.length, acknowledged: asked.filter(wasAcknowledged).length, units: rows.length };
       for (const { state } of rows) counts[state] = (counts[state] ?? 0) + 1;
+      // These show that the harm fell in mid-work: while an agent ran, and between a write and its receipt.
+      const events = await store.db.selectFrom('events').select('body').execute();
+      const recorded = (text) => events.filter(({ body }) => body.includes(text)).length;
+      counts.attemptsLost = recorded('"type":"attempt-lost"');
+      counts.writesAdopted = recorded('"adopted":true');
       const faults = [];
       for (const row of rows.filter(({ state }) => state === 'failed')) {
         const { cause } = (await openUnitJournal(store, row)).state.ending;

@@ -84,7 +84,7 @@ export async function batterFleet(units) {
       const noticed = logged('runner was lost').find((line) => line.unit === unit);
       return noticed && Math.round((Date.parse(noticed.time) - at) / 1000);
     });
-    return { counts: { ...counts, attemptsLost: logged('runner was lost').length, takeOverSeconds }, faults };
+    return { counts: { ...counts, takeOverSeconds }, faults };
   } finally {
     await Promise.all(nodes.map((node) => node.stop('SIGKILL')));
     await store?.db.destroy();

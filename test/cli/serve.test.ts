@@ -2,7 +2,7 @@ import { readdirSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { markedSleep } from '../support/sandbox.ts';
+import { markedSleep } from '../support/marked-sleep.mjs';
 import { eventually, fix, scene } from '../support/scene.ts';
 
 test.each([

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { markedSleep } from '../support/sandbox.ts';
+import { markedSleep } from '../support/marked-sleep.mjs';
 import { scriptedModel } from '../support/scripted-model.ts';
 import { example, policy, project, script, task } from './project.ts';
 

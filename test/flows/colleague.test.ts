@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { markedSleep } from '../support/marked-sleep.mjs';
 import { freePort } from '../support/postgres.mjs';
-import { markedSleep } from '../support/sandbox.ts';
 import { eventually, fix, scene } from '../support/scene.ts';
 
 const writesPrompt = { ...fix, run: `cat > prompt.txt; ${fix.run}` };

@@ -1,6 +1,6 @@
 import { createHmac } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { markedSleep } from '../support/sandbox.ts';
+import { markedSleep } from '../support/marked-sleep.mjs';
 import { eventually, fix, policyFile, scene } from '../support/scene.ts';
 
 test('a comment becomes a checked candidate, which lands once a reviewer signs it', async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { storedPurse } from '../../src/store/spend.ts';
-import { markedSleep } from '../support/sandbox.ts';
+import { markedSleep } from '../support/marked-sleep.mjs';
 import { eventually, fix, policyFile, scene } from '../support/scene.ts';
 
 test('an approval does not wait behind agents, and a busy repository does not starve another', async () => {

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, inject, test } from 'vitest';
+import { markedSleep } from '../support/marked-sleep.mjs';
 import { freePort, newDatabase } from '../support/postgres.mjs';
-import { markedSleep } from '../support/sandbox.ts';
 import { eventually, fix, scene } from '../support/scene.ts';
 
 const chaos = (...args) =>

@@ -1,11 +1,14 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { removeAbandonedAttempts } from '../../src/runner/folder.ts';
 import { startRunner } from '../../src/runner/start.ts';
 import { countersign } from '../support/cli.ts';
+import { markedSleep } from '../support/marked-sleep.mjs';
 import { project, script } from '../support/runner.ts';
-import { markedSleep } from '../support/sandbox.ts';
+import { scratch } from '../support/scratch.ts';
+import { realKey, scriptedModel } from '../support/scripted-model.ts';
 
 function withPolicy(profiles) {
   const policy = JSON.stringify({ version: 1, checks: { unit: 'grep fixed a.txt || ! echo not yet' }, profiles });
@@ -67,6 +70,32 @@ test("a killed run's clones are removed later, and a live run's are not", async 
   first.kill('SIGINT');
   expect(JSON.parse((await first).stdout).outcome).toBe('cancelled');
   expect([...attempts(), ...live.running(), ...doomed.running()]).toEqual([]);
+});
+
+test('a runner goes on clearing what a kill left half made or half removed', async () => {
+  const { settings, attempts } = withPolicy({ fix });
+  const remnant = join(settings.dataDir, 'attempts', 'remnant');
+  mkdirSync(remnant, { recursive: true });
+  expect(await removeAbandonedAttempts(settings.dataDir)).toBe(0);
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'Date'] });
+  onTestFinished(() => vi.useRealTimers());
+  const runner = await startRunner(settings, expect.unreachable);
+  await sleep(200);
+  expect(attempts()).toContain('remnant');
+  vi.advanceTimersByTime(120_000);
+  await runner.close();
+  expect(attempts()).toEqual([]);
+});
+
+test.each([true, false])('an agent reaches its model from a deep data directory (sandbox: %s)', async (isolated) => {
+  const { url, requests } = await scriptedModel('Hello.');
+  const providers = { anthropic: { apis: ['anthropic'], baseUrl: url, key: realKey } };
+  const dataDir = join(scratch(), 'deep/'.repeat(30));
+  const ask = `const { ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: key } = process.env;
+    await fetch(url + '/v1/messages', { method: 'POST', headers: { 'x-api-key': key }, body: '{"model":"own"}' });`;
+  const { attempt } = project({ 'ask.mjs': ask }, { dataDir, sandbox: { isolated }, agents: { providers } });
+  const profile = script('node ask.mjs; echo fixed > a.txt', { provider: 'anthropic', model: 'own' });
+  expect([(await attempt({ profiles: { fix: profile } })).outcome, requests.length]).toEqual(['verified', 1]);
 });
 
 test('a long-lived runner works from spare clones, and leaves none behind', async () => {

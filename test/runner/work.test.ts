@@ -3,8 +3,8 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { markedSleep } from '../support/marked-sleep.mjs';
 import { project, script } from '../support/runner.ts';
-import { markedSleep } from '../support/sandbox.ts';
 
 const fix = 'echo fixed > a.txt';
 const only = (run, more) => ({ profiles: { fix: script(run, more) } });

@@ -10,7 +10,8 @@ import { writableFolder } from '../../src/sandbox/owner.ts';
 import { probeSandbox } from '../../src/sandbox/probe.ts';
 import { runSandboxed } from '../../src/sandbox/run.ts';
 import { unavailable } from '../../src/sandbox/unavailable.ts';
-import { markedSleep, sandboxSettings } from '../support/sandbox.ts';
+import { markedSleep } from '../support/marked-sleep.mjs';
+import { sandboxSettings } from '../support/sandbox.ts';
 import { scratch } from '../support/scratch.ts';
 
 const sh = (script, request = {}, settings = {}) =>
