@@ -9,7 +9,7 @@ import { messageOf } from '../core/text.ts';
 import type { Purse, Usage } from '../core/usage.ts';
 import { listenOn } from '../process/socket.ts';
 import { type Body, objection, outputBound } from './inspect.ts';
-import { type Bill, newTally, patientPurse, spendOf, unpricedNote } from './meter.ts';
+import { type Bill, newEstimator, newTally, patientPurse, spendOf, unpricedNote } from './meter.ts';
 import type { Charge, Tariff } from './prices.ts';
 import { type Relayed, relay, sendError } from './relay.ts';
 import { type Route, routeOf } from './routes.ts';
@@ -68,6 +68,7 @@ export function newGateway(options: { purse: Purse; prices: Record<string, Price
     setMaxListeners(parallelRequests * 2, cut.signal);
     let trouble: Trouble | undefined;
     let failures = 0;
+    const estimateOf = newEstimator();
     // The catalogue of prices is large, so it loads only for an agent with a model, and while that agent starts.
     const catalogue = import('./prices.ts');
     const priced = { providerName, baseUrl: provider.baseUrl, prices: options.prices, standIn: !options.boundsTokens };
@@ -79,8 +80,7 @@ export function newGateway(options: { purse: Purse; prices: Record<string, Price
 
       const tariff = (await catalogue).tariffOf(priced, route.api, model);
       const sentBytes = Buffer.byteLength(exchange.body);
-      // No token is shorter than a byte.
-      const estimate = tariff.ofTokens(sentBytes, outputBound(body));
+      const estimate = estimateOf(tariff, model, sentBytes, outputBound(body));
       const reservation = await purse.reserve(spendOf(estimate), cut.signal);
       if ('refused' in reservation) {
         const standIn = estimate.standInUsd === undefined ? '' : ` ${unpricedNote(model, estimate)}`;

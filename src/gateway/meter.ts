@@ -3,7 +3,7 @@ import { dollars } from '../core/budget.ts';
 import { standInPrice } from '../core/providers.ts';
 import { plural } from '../core/text.ts';
 import { type Purse, type Spend, type Usage, unknownUsage } from '../core/usage.ts';
-import type { Charge } from './prices.ts';
+import type { Charge, Tariff } from './prices.ts';
 
 /** How a request ended: what the provider said it used, if it did, and what counts against budgets. */
 export type Bill = { model: string; reported: Charge | undefined; counted: Charge };
@@ -19,6 +19,20 @@ export function unpricedNote(model: string, { standInUsd }: Charge): string {
       ? '`budget.tokens` bounds it and dollar budgets do not'
       : `dollar budgets count it at a stand-in price of $${standInPrice.input} a million input tokens and $${standInPrice.output} a million output tokens`;
   return `The price of ${model} is unknown, so ${bound}. The operator can add it to COUNTERSIGN_PRICES.`;
+}
+
+/**
+ * The most that a request can cost: no token is shorter than a byte. Every request waits for this, and a price takes
+ * long to look up. So sizes go in eight steps to a doubling, and one price serves while a conversation stays on a step.
+ */
+export function newEstimator() {
+  let last: { key: string; charge: Charge } | undefined;
+  return (tariff: Tariff, model: string, sentBytes: number, outputTokens: number): Charge => {
+    const inputTokens = Math.ceil(2 ** (Math.ceil(Math.log2(sentBytes) * 8) / 8));
+    const key = `${inputTokens} ${outputTokens} ${model}`;
+    if (last?.key !== key) last = { key, charge: tariff.ofTokens(inputTokens, outputTokens) };
+    return last.charge;
+  };
 }
 
 export type Tally = { add(bill: Bill): void; usage(): Usage; notes(): string[] };

@@ -68,7 +68,9 @@ const Envelope = z.looseObject({
 });
 type Envelope = z.infer<typeof Envelope>;
 
-type Facts<Event = GitHubEvent> = Event extends unknown ? Omit<Event, keyof typeof inRepository> : never;
+type Facts<Event = Exclude<GitHubEvent, { type: 'installation' }>> = Event extends unknown
+  ? Omit<Event, keyof typeof inRepository>
+  : never;
 
 function remarkFacts(kind: RemarkKind, payload: Envelope): Facts | null {
   const { action } = payload;
@@ -140,5 +142,5 @@ export function parseEvent(name: string, body: unknown, appId: number): GitHubEv
   if (!payload.repository) return null;
   const facts = factsOf(name, payload, appId);
   const repository = { id: payload.repository.id, name: payload.repository.full_name };
-  return facts && GitHubEvent.parse({ ...facts, installationId, repository });
+  return facts && { ...facts, installationId, repository };
 }

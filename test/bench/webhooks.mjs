@@ -11,6 +11,10 @@ import { openSite } from './site.mjs';
 const connections = 16;
 const burstMs = 2000;
 
+/** GitHub's ids are time-based UUIDs: they begin with the low 32 bits of a clock that ticks every 100 ns. */
+const deliveryId = () =>
+  (((Date.now() % 2 ** 32) * 10_000) % 2 ** 32).toString(16).padStart(8, '0') + randomUUID().slice(8);
+
 /** Sends `webhooks` round and round, each time under a new delivery id. */
 async function burst(port, webhooks) {
   const agent = new Agent({ keepAlive: true });
@@ -21,7 +25,7 @@ async function burst(port, webhooks) {
       const { headers, body } = webhooks[waits.length % webhooks.length];
       const sentAt = performance.now();
       const options = { host: '127.0.0.1', port, agent, method: 'POST', path: '/api/github/webhooks' };
-      const sent = request({ ...options, headers: { ...headers, 'x-github-delivery': randomUUID() } }).end(body);
+      const sent = request({ ...options, headers: { ...headers, 'x-github-delivery': deliveryId() } }).end(body);
       const [reply] = await once(sent, 'response');
       await once(reply.resume(), 'end');
       if (reply.statusCode !== 200) throw new Error(`A webhook was answered with ${reply.statusCode}.`);

@@ -4,11 +4,14 @@ import net from 'node:net';
 import { join } from 'node:path';
 import { json, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
 import nock from 'nock';
 import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { memoryPurse } from '../../src/core/budget.ts';
 import { apiNames } from '../../src/core/providers.ts';
 import { newGateway } from '../../src/gateway/gateway.ts';
+import { newEstimator } from '../../src/gateway/meter.ts';
+import { tariffOf } from '../../src/gateway/prices.ts';
 import { routeOf, upstreamUrl } from '../../src/gateway/routes.ts';
 import { storedPurse } from '../../src/store/spend.ts';
 import { openStore } from '../../src/store/store.ts';
@@ -187,6 +190,22 @@ describe('budgets', () => {
     await once(reply.destroy(), 'close');
     replies[0].end(closing);
     expect((await gateway.close()).usage).toEqual({ inputTokens: 1000, outputTokens: 50, costUsd: replyUsd });
+  });
+
+  test('an estimate covers its own request, and little more, whatever came before it', () => {
+    const asked = fc.tuple(
+      fc.constantFrom('claude-sonnet-4-5', 'claude-haiku-4-5'),
+      fc.oneof(fc.integer({ min: 100, max: 3e7 }), fc.integer({ min: 180_000, max: 220_000 })),
+      fc.constantFrom(100, 32_000),
+    );
+    const estimateOf = newEstimator();
+    const covers = ([model, bytes, limit]) => {
+      const tariff = tariffOf({ providerName: 'anthropic', prices: {} }, 'anthropic', model);
+      const { usd, inputTokens, outputTokens } = estimateOf(tariff, model, bytes, limit);
+      expect([inputTokens >= bytes, inputTokens <= bytes * 1.1, outputTokens]).toEqual([true, true, limit]);
+      expect(usd).toBe(tariff.ofTokens(inputTokens, limit).usd);
+    };
+    fc.assert(fc.property(asked, covers), { seed: 1, numRuns: 300 });
   });
 
   test('a reply that breaks off keeps its whole reservation', async () => {
