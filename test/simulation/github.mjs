@@ -9,10 +9,11 @@ const bot = { login: 'countersign[bot]', id: 900 };
  * One repository with one pull request, in memory. `view(call)` gives the workflow's `Repository`, whose every
  * request passes through `call`. `violations` collects writes that should never have been made.
  */
-export function modelOfGitHub({ policy, people, onLanding }) {
+export function modelOfGitHub({ seed, policy, people, onLanding }) {
   const commits = new Map();
   const commit = (parent, label, files = {}) => {
-    const id = idOf([parent, label, files]);
+    // The App remembers what it has read at a commit. If histories shared one, a seed would play differently alone.
+    const id = idOf([seed, parent, label, files]);
     commits.set(id, { parent, files, label });
     return id;
   };

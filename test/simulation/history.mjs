@@ -24,14 +24,15 @@ export async function playHistory(product, seed, trace = () => {}) {
   const clock = { now: Date.UTC(2030, 0, 1), order: 0 };
   const store = await product.openStore({ dataDir }, { journalKey: Buffer.alloc(32, 1), now: () => clock.now });
   try {
-    return await play(product, store, clock, seeded(seed), trace);
+    return await play(product, store, clock, seed, trace);
   } finally {
     await store.db.destroy();
     rmSync(dataDir, { recursive: true });
   }
 }
 
-async function play(product, store, clock, random, trace) {
+async function play(product, store, clock, seed, trace) {
+  const random = seeded(seed);
   const { chance, pick, weighted } = random;
   const quorum = pick([1, 1, 2]);
   const people = cast();
@@ -39,7 +40,7 @@ async function play(product, store, clock, random, trace) {
   let trouble = pick([0, 0.5, 1, 2]);
   let jobBegan = 0;
 
-  const github = modelOfGitHub({ policy: policyText({ quorum, check: 'test' }), people, onLanding });
+  const github = modelOfGitHub({ seed, policy: policyText({ quorum, check: 'test' }), people, onLanding });
   function onLanding(candidate) {
     counts.landings++;
     // Nothing can notice a withdrawal between its last look and its push, so those are judged as of the job's start.

@@ -12,6 +12,11 @@ export function violationsAtRest({ github, units, started, head }) {
     const own = units.filter(({ trigger }) => trigger.id === String(id));
     expect(own.length === 1 || byApp(`reply:comment-${id}:`).length === 1, `command ${id} got no unit and no reply`);
   }
+  // One that was force-pushed away before the App could read it back has no receipt, and its unit goes on.
+  for (const commit of [...github.landed].filter((commit) => github.isAncestor(commit, head))) {
+    const known = units.some(({ state, candidate }) => state === 'landed' && candidate.commit === commit);
+    expect(known, `${commit} is on the branch, but no unit has landed it`);
+  }
   for (const unit of units) {
     const { id, state, candidate } = unit;
     const needsPerson = waiting.includes(state) || state === 'unverified' || (state === 'stale' && unit.refreshFailure);

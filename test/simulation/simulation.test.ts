@@ -14,6 +14,15 @@ test('through crashes, lost replies and moving heads, nothing lands unsigned, ha
     expect(stdout).toMatch(new RegExp(`${covered}: [1-9]\\d`));
 }, 600_000);
 
+test('a seed plays alone as it does after others', async () => {
+  const countsOf = async (...args) => {
+    const { stdout } = await simulate(root, ...args);
+    return ['crashes', 'lostReplies', 'landings'].map((name) => Number(new RegExp(`${name}: (\\d+)`).exec(stdout)[1]));
+  };
+  const [together, ...apart] = await Promise.all([countsOf(1, 8), ...[1, 3, 5, 7].map((first) => countsOf(first, 2))]);
+  expect(apart.reduce((sums, counts) => sums.map((sum, at) => sum + counts[at]))).toEqual(together);
+});
+
 test.each([
   ['does not look before it acts', 'effects/run-effect.js', "before.found === 'receipt'", 'false', /done twice/],
   [
