@@ -19,6 +19,8 @@ export type RunOptions = {
   timeoutMs?: number;
   /** The process is ended once it has printed more, and `truncated` is set. */
   maxBytes?: number;
+  /** Sees stdout as it comes. */
+  onOutput?: (chunk: Buffer) => void;
 };
 
 export type RunResult = { exitCode: number | null; stdout: Buffer; stderr: string; truncated: boolean };
@@ -54,6 +56,7 @@ export async function run(program: string, args: readonly string[], options: Run
     reject: false,
   });
   const stdout = collect(child.stdout, maxBytes, () => child.kill());
+  if (options.onOutput) child.stdout.on('data', options.onOutput);
   const stderr = collect(child.stderr, mostErrorBytes);
   // A child of a killed program may hold the pipes open for long.
   child.once('exit', () => {

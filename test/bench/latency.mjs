@@ -88,9 +88,7 @@ export async function latency(onEnd, wanted) {
       const row = besideClone(plain, stage);
       return { ...row, figure: stage.figure, target: `≤ ${times(stage.most)}`, met: row.ratio <= stage.most };
     }),
-    ...stages
-      .slice(0, 2)
-      .map((stage) => ({ ...besideClone(first, stage), figure: `${stage.figure}, first unit ever` })),
+    ...stages.map((stage) => ({ ...besideClone(first, stage), figure: `${stage.figure}, first unit ever` })),
     ...(full ? stages : []).map(({ key, figure }) => {
       const [value, empty] = [medianOf(full, key), medianOf(plain, key)];
       return {

@@ -37,7 +37,7 @@ async function burst(port, webhooks) {
   return { waits, perSecond: (waits.length * 1000) / (performance.now() - startedAt) };
 }
 
-/** Pushes to 50 pull requests, which the App stores and then handles. */
+/** Pushes to 50 pull requests, which have no open unit: the App stores them, and has nothing more to do. */
 export async function webhooks(onEnd) {
   const site = await openSite(onEnd, { profile: { agent: 'command', run: 'true' } });
   site.github.webhooks.hold();

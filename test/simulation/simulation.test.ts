@@ -14,6 +14,13 @@ test('through crashes, lost replies and moving heads, nothing lands unsigned, ha
     expect(stdout).toMatch(new RegExp(`${covered}: [1-9]\\d`));
 }, 600_000);
 
+test.each([['--help'], ['1', '0'], ['1.5']])(
+  '%s %s is refused, and does not pass as a run with no failure',
+  async (...args) => {
+    expect(await simulate(root, ...args)).toMatchObject({ exitCode: 2, stdout: '' });
+  },
+);
+
 test('a seed plays alone as it does after others', async () => {
   const countsOf = async (...args) => {
     const { stdout } = await simulate(root, ...args);
@@ -36,7 +43,7 @@ test.each([
   'the simulation fails, with a seed, if the App %s',
   async (_what, file, line, broken, shown) => {
     const copy = scratch();
-    for (const path of ['dist', 'scripts', 'test/simulation', 'package.json'])
+    for (const path of ['dist', 'scripts', 'test/simulation', 'test/support', 'package.json'])
       cpSync(join(root, path), join(copy, path), { recursive: true });
     symlinkSync(join(root, 'node_modules'), join(copy, 'node_modules'));
     const source = readFileSync(join(copy, 'dist', file), 'utf8');

@@ -115,5 +115,8 @@ export async function handle(front: Front, incoming: IncomingMessage, outgoing: 
   if (named.endsWith('disconnect')) outgoing.destroy();
   if (named.endsWith('disconnect') || named.endsWith('hang')) return;
   if (fault !== undefined) reply = refuse(refusalFor(fault, front.world.now()));
-  if (reply) outgoing.writeHead(reply.status, reply.headers).end(reply.body);
+  if (!reply) return;
+  outgoing.writeHead(reply.status, reply.headers);
+  await reply.stream?.((chunk) => outgoing.write(chunk)).catch(() => outgoing.destroy());
+  outgoing.end(reply.body);
 }

@@ -75,24 +75,27 @@ export async function serveGit(
 ): Promise<Reply> {
   const { service, advertise } = request;
   const repo = admit(world, actor, request);
-  const git = async (...flags: string[]) =>
-    (await repo.git.run([service, '--stateless-rpc', ...flags, '.'], { input: body, env: { GIT_PROTOCOL: protocol } }))
-      .stdout;
+  const git = async (flags: string[], onOutput?: (chunk: Buffer) => void) => {
+    const options = { input: body, env: { GIT_PROTOCOL: protocol }, onOutput };
+    return (await repo.git.run([service, '--stateless-rpc', ...flags, '.'], options)).stdout;
+  };
   const reply = (bytes: string | Uint8Array | undefined): Reply => ({
     status: 200,
     headers: { 'content-type': `application/x-git-${service}-${advertise ? 'advertisement' : 'result'}` },
     body: bytes,
   });
   if (advertise && service === 'upload-pack' && protocol === 'version=2') {
-    if (!capabilities?.length) capabilities = await git('--advertise-refs');
+    if (!capabilities?.length) capabilities = await git(['--advertise-refs']);
     return reply(capabilities);
   }
   if (advertise) {
     return reply(
-      Buffer.concat([Buffer.from(`${packet(`# service=git-${service}\n`)}0000`), await git('--advertise-refs')]),
+      Buffer.concat([Buffer.from(`${packet(`# service=git-${service}\n`)}0000`), await git(['--advertise-refs'])]),
     );
   }
-  if (service === 'upload-pack' || !('user' in actor)) return reply(await git());
+  // As from GitHub, a pack arrives while it is being made.
+  if (service === 'upload-pack' || !('user' in actor))
+    return { ...reply(undefined), stream: (write) => git([], write) };
   const report = await repo.git.turns.add(() => receive(world, repo, actor, body));
   return { ...reply(report), refused: !report.includes('ok refs/') };
 }

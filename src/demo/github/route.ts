@@ -2,7 +2,14 @@ import type { Actor } from './auth.ts';
 import type { Repo, User, World } from './model.ts';
 
 /** Git reports a refused push with status 200, so `refused` says it. */
-export type Reply = { status: number; headers?: Record<string, string>; body?: string | Uint8Array; refused?: boolean };
+export type Reply = {
+  status: number;
+  headers?: Record<string, string>;
+  body?: string | Uint8Array;
+  /** In place of `body`: writes it piece by piece. */
+  stream?(write: (chunk: Buffer) => void): Promise<unknown>;
+  refused?: boolean;
+};
 
 export type Call = {
   world: World;
