@@ -141,8 +141,9 @@ A model with no known price has an unknown cost. Dollar budgets count it at a hi
 $${standInPrice.input} for input, $${standInPrice.output} for output, $${standInPrice.cacheRead.toFixed(2)} for cache reads and $${standInPrice.cacheWrite} for cache writes. If the profile sets \`budget.tokens\`,
 that alone bounds it. Give the real price in \`COUNTERSIGN_PRICES\`; a price of zero stays zero.
 
-Before each request, the gateway reserves the most that it can cost: an input token for each byte, and the request's own limit on
-output, or 128,000 tokens. The reservation counts against the unit's budget and the daily budgets until the provider's figure
+Before each request, the gateway reserves the most that it can cost: an input token for each byte, rounded up by 10% at most,
+and the request's own limit on output, or 128,000 tokens.
+The reservation counts against the unit's budget and the daily budgets until the provider's figure
 replaces it. A request is admitted while every budget has something left, and otherwise waits for the requests under way to
 settle. When nothing is left after that, the agent is stopped with \`budget-exhausted\`.
 
