@@ -37,7 +37,7 @@ type Priced = { providerName: string; baseUrl: string; prices: Record<string, Pr
 export function tariffOf({ providerName, baseUrl, prices, standIn }: Priced, api: Api, model: string): Tariff {
   const own = prices[`${providerName}/${model}`] ?? prices[model];
   const providerId = catalogueIds[providerName];
-  const bundled = findProvider(providerId ? { providerId } : { providerApiUrl: baseUrl });
+  const bundled = own ? undefined : findProvider(providerId ? { providerId } : { providerApiUrl: baseUrl });
   // Named by its id, a catalogue is not copied and checked again for each price.
   const source = own ? { provider: catalogueOf(model, own) } : bundled && { providerId: bundled.id };
   function charge(usage: Usage): Charge {

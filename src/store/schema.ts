@@ -75,10 +75,7 @@ async function createTables(db: Kysely<unknown>): Promise<void> {
     db.schema
       .createIndex(`${name}_by_${columns.join('_')}`)
       .on(name)
-      .columns(columns)
-      // Most deliveries are done on arrival, and no query looks for those.
-      .$call((all) => (name === 'deliveries' ? all.where(sql.ref('due_at'), 'is not', null) : all))
-      .execute();
+      .columns(columns);
 
   await table('meta', { name: 'text', value: 'text' });
   await table(
@@ -86,8 +83,9 @@ async function createTables(db: Kysely<unknown>): Promise<void> {
     { id: 'text', topic: 'text', installation: 'bigint', event: 'text', received_at: 'bigint', failures: 'bigint' },
     { due_at: 'bigint' },
   );
-  await index('deliveries', 'due_at');
-  await index('deliveries', 'topic', 'due_at');
+  // Most deliveries are done on arrival, and no query looks for those.
+  await index('deliveries', 'due_at').where(sql.ref('due_at'), 'is not', null).execute();
+  await index('deliveries', 'topic', 'due_at').where(sql.ref('due_at'), 'is not', null).execute();
   await table('events', { subject: 'text', seq: 'bigint', body: 'text', mac: 'text' });
   await table(
     'units',
@@ -108,11 +106,11 @@ async function createTables(db: Kysely<unknown>): Promise<void> {
     },
     { candidate: 'text', wake_at: 'bigint' },
   );
-  await index('units', 'repo_id', 'pr');
-  await index('units', 'state', 'changed_at');
-  await index('units', 'wake_at');
-  await index('units', 'candidate');
-  await index('units', 'requester_id', 'opened_at');
+  await index('units', 'repo_id', 'pr').execute();
+  await index('units', 'state', 'changed_at').execute();
+  await index('units', 'wake_at').execute();
+  await index('units', 'candidate').execute();
+  await index('units', 'requester_id', 'opened_at').execute();
   await table('artifacts', { unit: 'text', sha256: 'text', bytes: 'bytea' });
   await table('leases', { name: 'text', holder: 'text', renewed_at: 'bigint', expires_at: 'bigint' }, { note: 'text' });
   await table(
@@ -128,8 +126,8 @@ async function createTables(db: Kysely<unknown>): Promise<void> {
     },
     { reserved_at: 'bigint' },
   );
-  await index('spend', 'unit');
-  await index('spend', 'installation', 'day');
+  await index('spend', 'unit').execute();
+  await index('spend', 'installation', 'day').execute();
 }
 
 /** A released migration is never edited: add the next one. */

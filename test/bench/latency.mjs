@@ -78,7 +78,7 @@ export async function latency(onEnd, wanted) {
     await sample(plain, '4,000 files');
     if (full) await sample(full, 'full store');
   }
-  // Afterwards, because the stand-in starts git more slowly once it has held a repository of this size.
+  // Afterwards, so that making and removing this many files does not disturb the samples above.
   const large = wanted.includes('large') && (await warmSite(onEnd, generatedFiles(40_000)));
   while (large && large.samples.length < 3) await sample(large, '40,000 files');
 
