@@ -1,6 +1,7 @@
 import type { ApprovalRefusal } from '../messages/replies/approval.ts';
 import { pinnedKeys } from '../policy/reviewers.ts';
-import { checkSignature, type LoadedUnit } from '../services/loaded-unit.ts';
+import type { LoadedUnit } from '../services/loaded-unit.ts';
+import type { Services } from '../services/services.ts';
 import { passkeyFault } from '../signing/passkey.ts';
 import type { Observation } from '../unit/decide/next.ts';
 import type { Person } from '../unit/packet.ts';
@@ -45,7 +46,7 @@ export async function judgeApproval(
   }
   const pinned = pinnedKeys(approval, by.login) !== undefined;
   if (keys.length === 0) return { refusal: 'no-keys', pinned };
-  const result = await checkSignature(statementLine(statement), consent.signature, keys);
+  const result = await services.checkSignature(statementLine(statement), consent.signature, keys);
   if ('signature' in result) {
     const fault = passkeyFault(consent.signature, services.settings.publicUrl);
     if (fault) return { refusal: fault };
@@ -55,18 +56,24 @@ export async function judgeApproval(
   if (result.reason === 'unknown-key') return { refusal: 'unknown-key', pinned, fingerprint: result.fingerprint };
   if (result.reason === 'namespace') return { refusal: 'namespace' };
   if (result.reason === 'malformed') return { refusal: 'malformed' };
-  return explainMismatch(services.store.now(), unit, statement, consent.signature, keys);
+  return explainMismatch(services, unit, statement, consent.signature, keys);
 }
 
 /** Finds what was signed instead, if it is one of the things that people sign by mistake. */
-async function explainMismatch(nowMs: number, unit: Unit, statement: Statement, armoured: string, keys: string[]) {
+async function explainMismatch(
+  { store, checkSignature }: Services,
+  unit: Unit,
+  statement: Statement,
+  armoured: string,
+  keys: string[],
+) {
   const line = statementLine(statement);
   const guesses: [string, ApprovalRefusal][] = [
     [`${line}\n`, { refusal: 'line-end' }],
     [`${line}\r\n`, { refusal: 'line-end' }],
     ...unit.statements.map((other): [string, ApprovalRefusal] => [statementLine(other), { refusal: 'other-decision' }]),
     ...unit.pastStatements.slice(-6).map((past): [string, ApprovalRefusal] => {
-      const expired = hasExpired(past, nowMs);
+      const expired = hasExpired(past, store.now());
       return [statementLine(past), { refusal: expired ? 'expired' : 'replaced' }];
     }),
   ];

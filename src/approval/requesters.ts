@@ -2,7 +2,7 @@ import { floorOutOfReach } from '../messages/floor.ts';
 import { replies } from '../messages/replies/replies.ts';
 import { findDeadlock, isAdmitted, type Standing, teamsIn } from '../policy/reviewers.ts';
 import type { Rules } from '../policy/rules.ts';
-import { changesFiles } from '../policy/schema.ts';
+import { type ApprovalPolicy, changesFiles } from '../policy/schema.ts';
 import { type Answer, codeownersAt, ownerListsFor } from '../services/policy.ts';
 import type { Repository } from '../services/repository.ts';
 import { type Services, spendLimits } from '../services/services.ts';
@@ -10,7 +10,7 @@ import { spendRefusal } from '../store/spend.ts';
 import type { Cause } from '../unit/cause.ts';
 import type { Person } from '../unit/packet.ts';
 import type { TargetState } from '../unit/target.ts';
-import { keysOf, standingOf } from './standing.ts';
+import { keysOf, standingOf, writersAmong } from './standing.ts';
 
 export function forkRefusal({ fork }: TargetState, { forks, profile, name }: Rules): Answer {
   const allowed = !fork || forks === 'write' || (forks === 'read' && !changesFiles(profile));
@@ -65,6 +65,20 @@ async function requesterRefusal(repository: Repository, { by, rules, target, pol
     : { reply: replies.notRequester(rules.name, requesters), personal: true };
 }
 
+/** The writers among whom the approvers must be. Null if they are too many to list, and so surely enough. */
+async function possibleSigners(repository: Repository, { reviewers, keys, signature }: ApprovalPolicy) {
+  const all = await repository.api.writers();
+  if (all) return all;
+  const byName = reviewers.every((entry) => /^@[^/]+$/.test(entry)) ? reviewers : undefined;
+  const named = byName ?? (keys && signature === 'required' ? Object.keys(keys) : undefined);
+  return named
+    ? writersAmong(
+        repository,
+        named.map((name) => name.replace(/^@/, '')),
+      )
+    : null;
+}
+
 async function deadlockRefusal(
   repository: Repository,
   { rules, policyCommit, barred, reviser }: Work,
@@ -75,7 +89,8 @@ async function deadlockRefusal(
   if (owners === null) return { reply: replies.noCodeowners() };
   // Which paths will change is not known yet, so any owner may turn out to be the right one.
   const ownerLists = owners?.everyone ? [owners.everyone] : [];
-  const writers = await repository.api.writers();
+  const writers = await possibleSigners(repository, approval);
+  if (!writers) return undefined;
   const teams = teamsIn(approval.reviewers, ownerLists);
   // With many writers, asking about each would cost more than it could prove, so each may be in any team.
   const standings =

@@ -2,6 +2,7 @@ import { isAdmitted, pinnedKeys } from '../policy/reviewers.ts';
 import type { Repository } from '../services/repository.ts';
 import type { Observation } from '../unit/decide/next.ts';
 import { barredFrom, type Unit } from '../unit/state.ts';
+import { writersAmong } from './standing.ts';
 
 /** A team that is larger hears only through those who have a part in the pull request or the issue. */
 const smallTeam = 5;
@@ -16,7 +17,10 @@ export async function likelySigners(repository: Repository, unit: Unit, seen: Ob
   const roles = approval.reviewers.filter((entry) =>
     entry === 'codeowners' ? ownerLists.length === 0 : !entry.startsWith('@'),
   );
-  const writers = roles.length > 0 ? await repository.api.writers() : [];
+  const writers =
+    roles.length > 0
+      ? ((await repository.api.writers()) ?? (await writersAmong(repository, target.involved.slice(0, mostMentions))))
+      : [];
   const barred = barredFrom(unit, approval).map(({ login }) => login.toLowerCase());
   const mayApprove = (login: string) =>
     !barred.includes(login.toLowerCase()) &&

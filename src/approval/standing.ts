@@ -1,4 +1,5 @@
 import { sha256 } from '../formats/json.ts';
+import type { Writer } from '../github/people.ts';
 import { isAdmitted, pinnedKeys, type Standing, teamsIn } from '../policy/reviewers.ts';
 import type { ApprovalPolicy } from '../policy/schema.ts';
 import type { LoadedUnit } from '../services/loaded-unit.ts';
@@ -21,6 +22,11 @@ export async function standingOf(
     ...teams.map((team) => repository.api.inTeam(team, login)),
   ]);
   return { login, role, teams: teams.filter((_, index) => member[index]) };
+}
+
+export async function writersAmong({ api }: Repository, logins: readonly string[]): Promise<Writer[]> {
+  const people = await Promise.all([...new Set(logins)].map(async (login) => ({ login, role: await api.role(login) })));
+  return people.flatMap(({ login, role }) => (role ? { login, role } : []));
 }
 
 export const keysOf = async (repository: Repository, approval: ApprovalPolicy, login: string): Promise<string[]> =>

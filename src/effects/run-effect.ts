@@ -9,13 +9,18 @@ export type ReadBack = { found: 'nothing' } | { found: 'receipt' | 'other'; rece
 /** A final no from the outside world. A passing fault is thrown instead, which leaves the intent pending. */
 export type EffectFailure = { code: string; reason: string };
 
+/** The write's own reply, where that is proof enough to stand for reading it back. */
+export type Confirmed = { receipt: Receipt };
+
 export type EffectHost = {
   /** As it stands after everything recorded so far. */
   situation(): Situation;
   /** Resolves once the event is durable. */
   record(event: LedgerEvent): Promise<void>;
-  perform(action: Action): Promise<EffectFailure | undefined>;
+  perform(action: Action): Promise<EffectFailure | Confirmed | undefined>;
   observe(action: Action): Promise<ReadBack>;
+  /** Set if performing it can neither repeat nor overwrite anything, so that a first try need not look before. */
+  conditional?: boolean;
   /** Asked just before an action that needs a person's approval. Without it, none is given. */
   approved?(action: Action): Promise<boolean>;
 };
@@ -47,7 +52,8 @@ export async function runEffect(
   if (verdict.verdict === 'conflict') return conflict(host, action, verdict.observed);
 
   if (!needsKey(action.risk) && !needsApproval(action, situation.actor)) {
-    const failure = await host.perform(action);
+    const outcome = await host.perform(action);
+    const failure = outcome && 'code' in outcome ? outcome : undefined;
     await host.record({ type: 'executed', ...about, error: failure?.reason ?? null });
     return failure ? { result: 'failed', ...failure } : { result: 'done', receipt: {}, replayed: false };
   }
@@ -57,12 +63,17 @@ export async function runEffect(
     return result;
   }
   const intent = { actor, action, environment: situation.environment };
+  const isFirstTry = !situation.ledger.background.has(action.key ?? '');
   await host.record({ type: 'intent', ...intent });
-  return settleIntent(intent, host);
+  return settleIntent(intent, host, isFirstTry);
 }
 
 /** Finishes a recorded intent: adopts the effect if it happened, and performs it if it did not. */
-export async function settleIntent({ action, environment }: Intent, host: EffectHost): Promise<EffectResult> {
+export async function settleIntent(
+  { action, environment }: Intent,
+  host: EffectHost,
+  isFirstTry = false,
+): Promise<EffectResult> {
   const { actor, ledger } = host.situation();
   const { id } = action;
   const isApproved = async () => !needsApproval(action, actor) || (await host.approved?.(action)) === true;
@@ -77,7 +88,7 @@ export async function settleIntent({ action, environment }: Intent, host: Effect
     return result.result === 'done' ? accept(result.receipt, true, true) : result;
   }
 
-  const before = await host.observe(action);
+  const before: ReadBack = isFirstTry && host.conditional ? { found: 'nothing' } : await host.observe(action);
   if (before.found === 'receipt') return accept(before.receipt, true);
   if (before.found === 'other') return conflict(host, action, before.receipt);
   const now = host.situation();
@@ -90,6 +101,7 @@ export async function settleIntent({ action, environment }: Intent, host: Effect
   if (!(await isApproved())) return { result: 'unapproved' };
 
   const failure = await host.perform(action);
+  if (failure && 'receipt' in failure) return accept(failure.receipt, false);
   // A read that waited for a person leaves nothing to read back.
   if (!needsKey(action.risk) && !failure) return accept({}, false);
   const after = await host.observe(action);

@@ -18,17 +18,18 @@ const refusals: [PushReason, RegExp][] = [
 ];
 
 /**
- * Compare-and-swap of one ref, given by its full name. A ref that is already at `to` is a success. The move need
+ * Compare-and-swap of refs, given by their full names: of all or none. A ref that is already at `to` is a success. The move need
  * not be a fast-forward. Throws `RemoteError` if the remote gave no verdict, in which case it may have moved.
  */
-export async function pushRef(
+export async function pushRefs(
   gitDir: string,
   remote: Remote,
-  { ref, from, to }: RefUpdate,
+  updates: readonly RefUpdate[],
   signal?: AbortSignal,
 ): Promise<PushResult> {
-  const lease = `--force-with-lease=${ref}:${from ?? ''}`;
-  const args = ['push', '--porcelain', '--no-verify', lease, '--', remote.url, `${to ?? ''}:${ref}`];
+  const leases = updates.map(({ ref, from }) => `--force-with-lease=${ref}:${from ?? ''}`);
+  const flags = ['--porcelain', '--no-verify', ...(updates.length > 1 ? ['--atomic'] : []), ...leases];
+  const args = ['push', ...flags, '--', remote.url, ...updates.map(({ ref, to }) => `${to ?? ''}:${ref}`)];
   const { ok, stdout, stderr, redact } = await talk(gitDir, remote, args, { signal });
   if (ok) return { ok };
   const verdict = /^!\t[^\t]*\t(\[(?:remote )?rejected\].*)$/m.exec(stdout)?.[1];

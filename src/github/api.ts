@@ -1,22 +1,38 @@
 import { NotYet } from '../formats/errors.ts';
+import type { Role } from '../policy/reviewers.ts';
 import type { CauseRef } from '../unit/cause.ts';
 import type { AppIdentity, Installation } from './app/app.ts';
-import { type CheckContent, createCheckRun, listCheckRuns, updateCheckRun } from './checks.ts';
+import {
+  type CheckContent,
+  createCheckRun,
+  listCheckRuns,
+  ownCheckOf,
+  readOwnChecks,
+  updateCheckRun,
+} from './checks.ts';
 import { listCiResults } from './ci.ts';
 import type { Client } from './client.ts';
 import { gatherContext, resolvedOwnThreads } from './context/context.ts';
 import { failedAs } from './errors.ts';
+import type { ReadField } from './fields.ts';
 import { getIssue } from './issues.ts';
 import { getRole, isTeamMember, listSigningKeys, listWriters } from './people.ts';
 import {
   createPullRequest,
-  getPullRequest,
   listOpenPullRequests,
   listPullRequestsFrom,
   type NewPullRequest,
+  readPullRequest,
 } from './pulls.ts';
-import { addReaction, findOwnReaction, type Reactable } from './reactions.ts';
-import { createAppCommit, getBranch, getRef, isAncestorOnGitHub, listMatchingRefs, type NewCommit } from './refs.ts';
+import { addReaction, type Reactable } from './reactions.ts';
+import {
+  createAppCommit,
+  isAncestorOnGitHub,
+  listMatchingRefs,
+  type NewCommit,
+  readDefaultHead,
+  readRef,
+} from './refs.ts';
 import {
   createComment,
   createReview,
@@ -29,8 +45,8 @@ import {
   updateComment,
 } from './remarks.ts';
 import type { RepositoryInfo } from './repositories.ts';
-import { peekAtFile } from './repositories.ts';
-import { listVoidOwners, requiresSignedCommits } from './rules.ts';
+import { readFileText } from './repositories.ts';
+import { listBranchRules, listVoidOwners, requiresSignedCommits } from './rules.ts';
 import { readSharedPolicy } from './shared-policy.ts';
 
 /** The conversation of a pull request or an issue, or one of its review threads. */
@@ -40,29 +56,39 @@ export type CommentId = { kind: 'comment' | 'inline'; id: number };
 export type RepositoryApi = ReturnType<typeof repositoryApi>;
 
 /** GitHub's API for one repository, as the App. A passing failure is thrown. */
-export const repositoryApi = (installation: Installation, about: RepositoryInfo, app: AppIdentity) => ({
-  ...reading(installation.client, about, app),
-  ...writing(installation.client, about.name, app),
+export const repositoryApi = (
+  installation: Installation,
+  read: ReadField,
+  about: RepositoryInfo,
+  app: AppIdentity,
+) => ({
+  ...reading(installation.client, read, about, app),
+  ...writing(installation.client, read, about.name, app),
   /** Whether the installation's hourly allowance leaves room for writes that are only nice to have. */
   hasRoom: installation.hasRoomForOptionalWrites,
 });
 
-const reading = (client: Client, { name: repo, defaultBranch }: RepositoryInfo, app: AppIdentity) => ({
-  pullRequest: (number: number) => getPullRequest(client, repo, number),
+const reading = (client: Client, read: ReadField, { name: repo, defaultBranch }: RepositoryInfo, app: AppIdentity) => ({
+  pullRequest: (number: number) => readPullRequest(read, number),
   issue: (number: number) => getIssue(client, repo, number),
-  openPullRequests: (base?: string) => listOpenPullRequests(client, repo, base),
+  openPullRequests: (base?: string) => listOpenPullRequests(read, base),
   pullRequestsFrom: (branch: string) => listPullRequestsFrom(client, repo, branch),
   resolvedThreads: (number: number) => resolvedOwnThreads(client, repo, number, app.botLogin),
-  peek: (commit: string, paths: readonly string[]) => peekAtFile(client, repo, paths, commit),
-  context: (number: number, head: string | null, trigger: CauseRef, at: string) =>
-    gatherContext(client, repo, { number, head, trigger, at, app }),
+  peek: (commit: string, paths: readonly string[]) => readFileText(read, commit, paths),
+  context: (
+    number: number,
+    head: string | null,
+    trigger: CauseRef,
+    at: string,
+    roleOf: (login: string) => Promise<Role | null>,
+  ) => gatherContext(client, repo, { number, head, trigger, at, app, read, roleOf }),
   async defaultHead() {
-    const commit = await getBranch(client, repo, defaultBranch);
+    const commit = await readDefaultHead(read);
     if (!commit) throw new NotYet(`The default branch ${defaultBranch} is missing, as it is during a rename.`);
     return commit;
   },
   sharedPolicy: (name: string) => readSharedPolicy(client, repo, name),
-  refAt: (ref: string) => getRef(client, repo, ref),
+  refAt: (ref: string) => readRef(read, ref),
   refsUnder: async (prefix: string) =>
     (await listMatchingRefs(client, repo, prefix)).map(({ ref, sha }) => ({ ref, commit: sha })),
   isAncestor: (commit: string, of: string) => isAncestorOnGitHub(client, repo, commit, of),
@@ -70,7 +96,8 @@ const reading = (client: Client, { name: repo, defaultBranch }: RepositoryInfo, 
     (await listCiResults(client, repo, commit, app.id)).flatMap(({ name, state, url }) =>
       state === 'skipped' ? [] : { name, status: state, url },
     ),
-  requiresSignedCommits: (branch: string) => requiresSignedCommits(client, repo, branch),
+  requiresSignedCommits: (branch: string) =>
+    requiresSignedCommits(read, branch, () => listBranchRules(client, repo, branch)),
   voidOwners: (commit: string) => listVoidOwners(client, repo, commit),
   role: (login: string) => getRole(client, repo, login),
   inTeam: (team: string, login: string) => isTeamMember(client, team, login),
@@ -95,20 +122,17 @@ const reactable = ({ kind, id }: CauseRef): Reactable => ({
   id: Number(id),
 });
 
-const writing = (client: Client, repo: string, { id: appId, botLogin }: AppIdentity) => ({
+const writing = (client: Client, read: ReadField, repo: string, { id: appId, botLogin }: AppIdentity) => ({
   /** The App's own check runs, newest first. */
   checks: async (commit: string, name?: string) =>
-    (await listCheckRuns(client, repo, commit, { name, appId })).map((run) => ({
-      id: run.id,
-      name: run.name,
-      completed: run.status === 'completed',
-      conclusion: run.conclusion,
-      externalId: run.externalId ?? '',
-      url: run.url,
-    })),
-  async saveCheck(sha: string, name: string, content: CheckContent, id?: number) {
-    await (id ? updateCheckRun(client, repo, id, content) : createCheckRun(client, repo, { name, sha }, content));
-  },
+    (await readOwnChecks(read, commit, appId, name)) ??
+    (await listCheckRuns(client, repo, commit, { name, appId })).map(ownCheckOf),
+
+  saveCheck: async (sha: string, name: string, content: CheckContent, id?: number) =>
+    ownCheckOf(
+      await (id ? updateCheckRun(client, repo, id, content) : createCheckRun(client, repo, { name, sha }, content)),
+    ),
+
   /** The App's own comment that holds `marker`. `known` is where it was last seen. */
   async findComment({ pr, thread }: CommentPlace, marker: string, known?: CommentId) {
     const search = (kind: RemarkKind) => findOwnRemark(client, repo, pr, { kind, botLogin, marker });
@@ -135,7 +159,5 @@ const writing = (client: Client, repo: string, { id: appId, botLogin }: AppIdent
   createReview: (pr: number, review: NewReview) => createReview(client, repo, pr, review),
   /** Has GitHub make and sign a commit. */
   createCommit: (commit: NewCommit) => createAppCommit(client, repo, commit),
-  hasReacted: async (trigger: CauseRef) =>
-    (await findOwnReaction(client, repo, reactable(trigger), { content: 'eyes', botLogin })) !== null,
   react: async (trigger: CauseRef) => void (await addReaction(client, repo, reactable(trigger), 'eyes')),
 });

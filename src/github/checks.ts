@@ -1,5 +1,6 @@
 import type { RestEndpointMethodTypes } from '@octokit/rest';
 import { at, type Client, fullPages } from './client.ts';
+import { literal, type Page, page, type ReadField } from './fields.ts';
 
 export type Annotation = {
   path: string;
@@ -78,6 +79,36 @@ export async function listCheckRuns(
   const filter = latestOnly ? 'latest' : 'all';
   const wanted = { ...at(repo), ref: sha, check_name: name, app_id: appId, filter, ...fullPages } as const;
   return (await client.paginate(client.rest.checks.listForRef, wanted)).map(checkRunOf).sort((a, b) => b.id - a.id);
+}
+
+/** One of the App's own check runs. */
+export type OwnCheck = Pick<CheckRun, 'id' | 'name' | 'conclusion' | 'url'> & {
+  completed: boolean;
+  externalId: string;
+};
+
+type Listed = Pick<CheckRun, 'id' | 'name' | 'status' | 'conclusion' | 'externalId' | 'url'>;
+
+export const ownCheckOf = ({ id, name, status, conclusion, externalId, url }: Listed): OwnCheck => ({
+  ...{ id, name, url },
+  completed: status.toLowerCase() === 'completed',
+  conclusion: conclusion?.toLowerCase() ?? null,
+  externalId: externalId ?? '',
+});
+
+/** Newest first. Null if there are more than one query lists. */
+export async function readOwnChecks(read: ReadField, sha: string, appId: number, name?: string) {
+  const runs = page('id: databaseId name status conclusion externalId url');
+  const filter = `{ checkType: ALL ${name ? `checkName: ${literal(name)}` : ''} }`;
+  const commit = await read<{ checkSuites: Page<{ checkRuns: Page<Listed> }> } | null>({
+    text: `object(oid: ${literal(sha)}) { ... on Commit {
+      checkSuites(first: 3, filterBy: { appId: ${appId} }) ${page(`checkRuns(first: 100, filterBy: ${filter}) ${runs}`)}
+    } }`,
+  });
+  if (!commit) return [];
+  const lists = commit.checkSuites.nodes.flatMap((suite) => suite?.checkRuns ?? []);
+  if ([commit.checkSuites, ...lists].some(({ pageInfo }) => pageInfo.hasNextPage)) return null;
+  return lists.flatMap(({ nodes }) => nodes.flatMap((run) => (run ? ownCheckOf(run) : []))).sort((a, b) => b.id - a.id);
 }
 
 export async function getCheckRun(client: Client, repo: string, id: number): Promise<CheckRun> {

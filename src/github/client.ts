@@ -48,7 +48,8 @@ export function createClient(credential: Credential, options: ClientOptions): Cl
         if (response.status !== 204 && response.status !== 202 && typeof response.data === 'string') {
           throw new GitHubError('unavailable', `GitHub's reply to ${route} was cut short or was not JSON.`);
         }
-        if (isQuery) refuseQueryErrors(response.data.errors, waitMs(response.headers, now()));
+        const refusal = isQuery && response.data.errors?.find(({ path }: QueryError) => !path);
+        if (refusal) throw queryFailure(refusal, waitMs(response.headers, now()));
         log?.debug({ route, status: response.status }, 'GitHub answered');
         return response;
       } catch (error) {
@@ -81,26 +82,30 @@ const queryFailures = {
   NOT_FOUND: 'not-found',
 } as const;
 
-/** GraphQL reports its failures with status 200. */
-function refuseQueryErrors(errors: { type?: string; message: string }[] | undefined, retryAfterMs: number): void {
-  const [first] = errors ?? [];
-  if (!first) return;
-  const kind = queryFailures[first.type as keyof typeof queryFailures] ?? 'unavailable';
-  throw new GitHubError(
-    kind,
-    `GitHub refused a query: ${first.message}`,
-    kind === 'rate-limited' ? { retryAfterMs } : {},
-  );
+/** GraphQL reports its failures with status 200. One with a `path` concerns only that part of the answer. */
+type QueryError = { type?: string; message: string; path?: (string | number)[] };
+
+export function queryFailure({ type, message }: QueryError, retryAfterMs?: number): GitHubError {
+  const kind = queryFailures[type as keyof typeof queryFailures] ?? 'unavailable';
+  return new GitHubError(kind, `GitHub refused a query: ${message}`, kind === 'rate-limited' ? { retryAfterMs } : {});
 }
 
 /** A client that acts as the person who owns `token`. */
 export const userClient = (token: string, options: ClientOptions): Client =>
   createClient({ token: () => token, isPerson: true }, options);
 
-export async function query<Data>(client: Client, text: string, variables: object): Promise<Data> {
+/** What GitHub could answer, and why not the rest. */
+export async function partialQuery<Data>(client: Client, text: string, variables: object) {
   // Enterprise Server has REST at /api/v3 and GraphQL at /api/graphql.
   const url = `${client.request.endpoint.DEFAULTS.baseUrl.replace(/\/v3$/, '')}/graphql`;
-  return (await client.request({ method: 'POST', url, query: text, variables })).data.data;
+  const { data, errors = [] } = (await client.request({ method: 'POST', url, query: text, variables })).data;
+  return { data: data as Data | null, errors: errors as QueryError[] };
+}
+
+export async function query<Data>(client: Client, text: string, variables: object): Promise<Data> {
+  const { data, errors } = await partialQuery<Data>(client, text, variables);
+  if (errors[0]) throw queryFailure(errors[0]);
+  return data as Data;
 }
 
 /** Octokit's parameters for the repository `owner/name`. */

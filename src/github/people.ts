@@ -12,6 +12,10 @@ const ghost: Account = { login: 'ghost', id: 10137, bot: false };
 export const accountOf = (raw: RawAccount): Account =>
   raw ? { login: raw.login, id: Number(raw.id), bot: raw.type === 'Bot' } : ghost;
 
+/** In GraphQL a bot's login comes without its suffix, and could pass for a person's. */
+export const loginOf = (actor: { __typename: string; login: string } | null): string =>
+  actor ? `${actor.login}${actor.__typename === 'Bot' ? '[bot]' : ''}` : ghost.login;
+
 type Powers = { admin?: boolean; maintain?: boolean; push?: boolean };
 
 /** A custom role has a name of its own, so it is judged by what it may do. */
@@ -35,10 +39,13 @@ export async function mayRead(client: Client, repo: string, username: string): P
   return found !== null && found.data.permission !== 'none';
 }
 
-/** Everyone with write access, by any route. */
-export async function listWriters(client: Client, repo: string): Promise<{ login: string; role: Role }[]> {
-  const all = await client.paginate(client.rest.repos.listCollaborators, { ...at(repo), ...fullPages });
-  return all.flatMap(({ login, role_name, permissions }) => {
+export type Writer = { login: string; role: Role };
+
+/** Everyone with write access, by any route. Null if one request does not list all collaborators. */
+export async function listWriters(client: Client, repo: string): Promise<Writer[] | null> {
+  const { data, headers } = await client.rest.repos.listCollaborators({ ...at(repo), ...fullPages });
+  if (headers.link?.includes('rel="next"')) return null;
+  return data.flatMap(({ login, role_name, permissions }) => {
     const role = roleFrom(role_name, permissions ?? {});
     return role ? [{ login, role }] : [];
   });

@@ -1,55 +1,86 @@
-import type { RestEndpointMethodTypes } from '@octokit/rest';
-import { at, type Client, fullPages } from './client.ts';
-import { type Account, accountOf } from './people.ts';
+import type { TargetState } from '../unit/target.ts';
+import { at, type Client } from './client.ts';
+import { literal, type Page, page, type ReadField, toTheEnd } from './fields.ts';
+import { accountOf, loginOf } from './people.ts';
 
+/** What the command line needs of a pull request. It asks REST, which answers without a token too. */
 export type PullRequest = {
   number: number;
   state: 'open' | 'closed';
   merged: boolean;
   title: string;
-  author: Account;
-  draft: boolean;
-  /** Its assignees, and the reviewers that it asks for. */
-  asked: string[];
   url: string;
-  /** `sha` can lag a push by some seconds; the branch's ref cannot. The repository is null once a fork is deleted. */
-  head: { sha: string; ref: string; repoId: number | null; repo: string | null; cloneUrl: string | null };
-  base: { sha: string; ref: string; repoId: number; cloneUrl: string };
-  fork: boolean;
-  maintainerCanModify: boolean;
+  head: { sha: string; ref: string };
+  base: { ref: string; repoId: number; cloneUrl: string };
 };
-
-type Raw = RestEndpointMethodTypes['pulls']['get']['response']['data'];
 
 export async function getPullRequest(client: Client, repo: string, number: number): Promise<PullRequest> {
   const { data } = await client.rest.pulls.get({ ...at(repo), pull_number: number });
-  const { head, base } = data;
-  const source = head.repo as Raw['head']['repo'] | null;
+  const { state, merged, title, html_url: url, head, base } = data;
+  const into = { ref: base.ref, repoId: Number(base.repo.id), cloneUrl: base.repo.clone_url };
+  return { number, state, merged, title, url, head: { sha: head.sha, ref: head.ref }, base: into };
+}
+
+type People<Node> = { nodes: (Node | null)[] } | null;
+
+type PullNode = {
+  state: 'OPEN' | 'CLOSED' | 'MERGED';
+  title: string;
+  isDraft: boolean;
+  isCrossRepository: boolean;
+  maintainerCanModify: boolean;
+  headRefName: string;
+  headRefOid: string;
+  baseRefName: string;
+  baseRefOid: string;
+  /** Null for a fork that is deleted, or hidden from the App. */
+  headRepository: { url: string } | null;
+  author: { __typename: string; login: string; databaseId?: number } | null;
+  assignees: People<{ login: string }>;
+  reviewRequests: People<{ requestedReviewer: { login?: string } | null }>;
+};
+
+/** Its head can lag a push by some seconds; the branch's ref cannot. */
+export async function readPullRequest(read: ReadField, number: number): Promise<TargetState> {
+  const pull = await read<PullNode>({
+    text: `pullRequest(number: ${number}) {
+      state title isDraft isCrossRepository maintainerCanModify headRefName headRefOid baseRefName baseRefOid
+      headRepository { url }
+      author { __typename login ... on User { databaseId } ... on Bot { databaseId } }
+      assignees(first: 20) { nodes { login } }
+      reviewRequests(first: 30) { nodes { requestedReviewer { ... on User { login } } } }
+    }`,
+    optional: ['headRepository', 'reviewRequests'],
+  });
+  const { author: actor, isCrossRepository: fork, headRepository: source } = pull;
+  const author = accountOf(actor && { login: loginOf(actor), id: actor.databaseId ?? 0, type: actor.__typename });
+  const asked = [
+    ...(pull.assignees?.nodes ?? []),
+    ...(pull.reviewRequests?.nodes ?? []).map((request) => request?.requestedReviewer),
+  ];
   return {
-    number,
-    state: data.state,
-    merged: data.merged,
-    title: data.title,
-    author: accountOf(data.user),
-    draft: data.draft ?? false,
-    asked: [...(data.assignees ?? []), ...(data.requested_reviewers ?? [])].map(({ login }) => login),
-    url: data.html_url,
-    head: {
-      sha: head.sha,
-      ref: head.ref,
-      repoId: source && Number(source.id),
-      repo: source?.full_name ?? null,
-      cloneUrl: source?.clone_url ?? null,
-    },
-    base: { sha: base.sha, ref: base.ref, repoId: Number(base.repo.id), cloneUrl: base.repo.clone_url },
-    fork: source?.id !== base.repo.id,
-    maintainerCanModify: data.maintainer_can_modify,
+    state: ({ OPEN: 'open', CLOSED: 'closed', MERGED: 'merged' } as const)[pull.state],
+    head: pull.headRefOid,
+    headRef: pull.headRefName,
+    into: pull.baseRefOid,
+    intoRef: pull.baseRefName,
+    fork,
+    draft: pull.isDraft,
+    title: pull.title,
+    author,
+    involved: [author.login, ...asked.flatMap((person) => person?.login ?? [])],
+    pushUrl: source && (!fork || pull.maintainerCanModify) ? `${source.url}.git` : null,
   };
 }
 
-export async function listOpenPullRequests(client: Client, repo: string, base?: string) {
-  const all = await client.paginate(client.rest.pulls.list, { ...at(repo), state: 'open', base, ...fullPages });
-  return all.map(({ number, head }) => ({ number, head: head.sha }));
+export async function listOpenPullRequests(read: ReadField, base?: string) {
+  const ask = (after?: string | null) => {
+    const narrowed = [base && `baseRefName: ${literal(base)}`, after && `after: ${literal(after)}`].filter(Boolean);
+    return read<Page<{ number: number; head: string }>>({
+      text: `pullRequests(states: OPEN, first: 100, ${narrowed}) ${page('number head: headRefOid')}`,
+    });
+  };
+  return toTheEnd(await ask(), ask);
 }
 
 /** The pull requests, in any state, from one of the repository's own branches. */

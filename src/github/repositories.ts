@@ -1,5 +1,7 @@
 import { at, type Client, fullPages } from './client.ts';
 import { goneOn, ifFound } from './errors.ts';
+import type { ReadField } from './fields.ts';
+import { literal } from './fields.ts';
 
 export type RepositoryInfo = {
   id: number;
@@ -52,4 +54,16 @@ export async function peekAtFile(client: Client, repo: string, paths: readonly s
     if (file && 'content' in file) return { path, text: Buffer.from(file.content, 'base64').toString() };
   }
   return null;
+}
+
+/** The text of the first of `paths` that is a file at `commit`, likewise. */
+export async function readFileText(read: ReadField, commit: string, paths: readonly string[]): Promise<string | null> {
+  const files = await Promise.all(
+    paths.map((path) =>
+      read<{ text?: string | null } | null>({
+        text: `object(expression: ${literal(`${commit}:${path}`)}) { ... on Blob { text } }`,
+      }),
+    ),
+  );
+  return files.find((file) => file?.text)?.text ?? null;
 }

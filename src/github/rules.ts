@@ -1,5 +1,6 @@
 import { at, type Client, fullPages } from './client.ts';
 import { failedAs } from './errors.ts';
+import { literal, type Page, page, type ReadField } from './fields.ts';
 
 /** The types of the rules that rulesets put on a branch. Classic branch protection is for admins alone to read. */
 export async function listBranchRules(client: Client, repo: string, branch: string): Promise<string[]> {
@@ -17,8 +18,18 @@ const noneIfUnsupported = (error: unknown): never[] => {
   throw error;
 };
 
-export const requiresSignedCommits = async (client: Client, repo: string, branch: string): Promise<boolean> =>
-  (await listBranchRules(client, repo, branch).catch(noneIfUnsupported)).some((type) => type === 'required_signatures');
+export async function requiresSignedCommits(read: ReadField, branch: string, askRest: () => Promise<string[]>) {
+  const found = await read<{ rules: Page<{ type: string }> | null } | null>({
+    text: `ref(qualifiedName: ${literal(`refs/heads/${branch}`)}) { rules(first: 100) ${page('type')} }`,
+    optional: ['rules'],
+  });
+  // GraphQL does not say which permission this takes. REST does, so it is asked whenever GraphQL does not answer.
+  const types =
+    found?.rules && !found.rules.pageInfo.hasNextPage
+      ? found.rules.nodes.map((rule) => rule?.type.toLowerCase())
+      : await askRest().catch(noneIfUnsupported);
+  return types.includes('required_signatures');
+}
 
 /** The names in CODEOWNERS, in lower case, that GitHub does not count: they lack write access, or do not exist. */
 export async function listVoidOwners(client: Client, repo: string, ref: string): Promise<string[]> {

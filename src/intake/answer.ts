@@ -17,7 +17,12 @@ export async function answer(request: Request, command: Command, effectLog: Effe
   } = request;
   const say = (text: string, key = `reply:${causeKey(ref)}`) =>
     showComment(effectLog, repository, targetOf(repository, request).placeFor(ref), key, addressed(by.login, text));
-  if (!by.bot && !(await repository.api.role(by.login))) {
+  // A start reads these next. They are asked for now, to come in the same trip.
+  const ahead = () => Promise.all([targetOf(repository, request).read(), repository.api.defaultHead()]);
+  const mayCommand = async () => Boolean(by.bot || (await repository.api.role(by.login)));
+  const [atFirst] = await Promise.all([mayCommand(), command.kind === 'start' && !faultId && ahead()]);
+  // One odd reply makes anyone a stranger, and so does a repository that cannot be reached.
+  if (!atFirst && !(await repository.api.defaultHead().then(mayCommand))) {
     // One answer for each stranger, so that strangers cannot use up the App's writes.
     if (repository.api.hasRoom()) await say(replies.notWriter(), `stranger:${by.id}`);
     return;

@@ -8,7 +8,7 @@ import { observeUnit } from '../reconcile/observe.ts';
 import { currentView } from '../reconcile/render/unit.ts';
 import { showComment } from '../reconcile/render/write.ts';
 import type { EffectLog } from '../services/act.ts';
-import { checkSignature, type LoadedUnit } from '../services/loaded-unit.ts';
+import { type LoadedUnit, packetOf } from '../services/loaded-unit.ts';
 import type { Answer } from '../services/policy.ts';
 import { wake } from '../store/units.ts';
 import { personOf } from '../unit/cause.ts';
@@ -28,6 +28,9 @@ export async function approve(request: Request, units: LoadedUnit[], consent: Co
   if ('reply' in loaded) return loaded;
   const { journal } = loaded;
   const statement = statementFor(journal.state, consent);
+  const { approval: frozen } = (await packetOf(request.services, journal.state)).packet.policy.rules;
+  // The judgement will most likely want them, and need not wait a second trip.
+  if (consent.signature) keysOf(request.repository, frozen, request.cause.by.login).catch(() => {});
   const seen = await observeUnit(loaded).catch(async (error) => {
     if (!(error instanceof DamagedJournal)) throw error;
     await wake(request.services.store, { id: loaded.row.id });
@@ -64,7 +67,8 @@ async function narrow(request: Request, units: LoadedUnit[], consent: Consent, f
     if (consent.candidate && isLanding(statement) && statement.candidate.startsWith(consent.candidate)) return [loaded];
     if (!consent.signature) continue;
     const keys = await keysOf(request.repository, (await observeUnit(loaded)).approval, request.cause.by.login);
-    if ('signature' in (await checkSignature(statementLine(statement), consent.signature, keys))) return [loaded];
+    if ('signature' in (await request.services.checkSignature(statementLine(statement), consent.signature, keys)))
+      return [loaded];
   }
   return units;
 }

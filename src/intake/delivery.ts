@@ -3,6 +3,7 @@ import { NotYet } from '../formats/errors.ts';
 import { GitHubEvent } from '../github/app/events.ts';
 import { Orphan } from '../reconcile/sweep.ts';
 import { deliveryEffectLog } from '../services/act.ts';
+import { askingOnce, type Repository } from '../services/repository.ts';
 import type { Services } from '../services/services.ts';
 import { type DeliveryRow, openDeliveryJournal } from '../store/deliveries.ts';
 import type { Where } from '../targets/table.ts';
@@ -36,3 +37,8 @@ export function awaitSettling({ services: { store, settings }, row }: Delivery):
 
 export const whereOf = ({ number, onPullRequest }: { number: number; onPullRequest: boolean }): Where =>
   onPullRequest ? { pr: number } : { pr: number, onIssue: true };
+
+export const repositoryOf = async (
+  { installationId, repository }: { installationId: number; repository: { id: number; name?: string } },
+  { services }: Delivery,
+): Promise<Repository> => askingOnce(await services.repository(installationId, repository.id, repository.name));

@@ -11,7 +11,7 @@ import { unitOfCheck } from '../unit/names.ts';
 import { openStates } from '../unit/state.ts';
 import { answer } from './answer.ts';
 import { explainSigning } from './approve.ts';
-import { type Delivered, type Delivery, effectLogOf, type Of, whereOf } from './delivery.ts';
+import { type Delivered, type Delivery, effectLogOf, type Of, repositoryOf, whereOf } from './delivery.ts';
 import {
   onBranchMoved,
   onChangesRequested,
@@ -80,10 +80,10 @@ async function endUnreachable(services: Services, which: { repoId: number } | { 
 
 async function handleRemark(event: Of<'remark-created'>, delivery: Delivery): Promise<void> {
   const { services, faultId } = delivery;
-  const { installationId: installation, author: by, body, kind, id, url, thread, verdict } = event;
+  const { author: by, body, kind, id, url, thread, verdict } = event;
   const mayAsk = (command: Command | null) => (by.bot && command?.kind !== 'start' ? null : command);
   if (!verdict && !mayAsk(findCommand(body, services.slug() ?? anySlug))) return;
-  const repository = await services.repository(installation, event.repository.id);
+  const repository = await repositoryOf(event, delivery);
   if (by.id === repository.bot.id) return;
   const cause = { ref: { kind, id: String(id), url, thread }, by, at: event.createdAt, body };
   const request = { services, repository, ...whereOf(event), cause };
@@ -97,9 +97,9 @@ async function handleRemark(event: Of<'remark-created'>, delivery: Delivery): Pr
 /** A button, or GitHub's "Re-run", which refreshes a stale unit and retries any other. */
 async function handlePress(event: Of<'check-pressed' | 'suite-rerequested'>, delivery: Delivery): Promise<void> {
   const { services, faultId } = delivery;
-  const { installationId: installation, sender: by } = event;
+  const { sender: by } = event;
   if (by.bot) return;
-  const repository = await services.repository(installation, event.repository.id);
+  const repository = await repositoryOf(event, delivery);
   const name = event.type === 'check-pressed' ? event.name : (await repository.api.checks(event.sha))[0]?.name;
   const row = await findUnit(services.store, unitOfCheck(name ?? '') ?? '');
   if (row?.repo_id !== repository.id) return;

@@ -6,12 +6,12 @@ import { type LoadedUnit, packetOf } from '../services/loaded-unit.ts';
 import { type Move, nextMove, type Observation, type Planned } from '../unit/decide/next.ts';
 import { subjectsToSign } from '../unit/decide/to-sign.ts';
 import type { Action } from '../unit/gate/action.ts';
-import { isFinal } from '../unit/state.ts';
+import { isFinal, type Unit } from '../unit/state.ts';
 import { land } from './moves/land.ts';
 import { branchRisk, branchTip, createCommit, setRef } from './moves/publish.ts';
 import { hasNoNews, postReport, reportAction } from './moves/report.ts';
 import { attest, purgeAt, tidy } from './moves/upkeep.ts';
-import { observationKey, observeUnit } from './observe.ts';
+import { type Look, observationKey, observeUnit } from './observe.ts';
 import { refreshUnasked } from './packet/successor.ts';
 import { nextProgressAt, render } from './render/unit.ts';
 
@@ -52,16 +52,19 @@ export async function advance(loaded: LoadedUnit): Promise<number> {
 }
 
 /** While a landing is tried again, the check must not go on asking for a signature. */
-async function showApproved(loaded: LoadedUnit, seen: Observation): Promise<void> {
+async function showApproved(loaded: LoadedUnit, seen: Look): Promise<void> {
   const { ledger, ending } = loaded.journal.state;
   if (ledger.pending?.action.kind !== 'land' || ending || loaded.row.failures === 0) return;
   await render(loaded, seen).catch((error) => loaded.services.log.debug({ err: error }, 'approval not shown'));
 }
 
+const shownRefs = ({ state, candidate }: Unit): string[] =>
+  state === 'awaiting-approval' ? [candidate?.transportRef, candidate?.branch].flatMap((ref) => ref ?? []) : [];
+
 /** Looks at GitHub, and freezes the unit if a ref that reviewers are shown is no longer what the App pushed. */
-async function observeWithRefs(loaded: LoadedUnit): Promise<Observation> {
-  const seen = await observeUnit(loaded);
-  const { candidate, ledger, state, refs } = loaded.journal.state;
+async function observeWithRefs(loaded: LoadedUnit): Promise<Look> {
+  const seen = await observeUnit(loaded, shownRefs(loaded.journal.state));
+  const { ledger, state, refs } = loaded.journal.state;
   if (state === 'needs-review' && ledger.conflict?.action.kind === 'set-ref') {
     // A resolution is for what its signer saw.
     const { action, observed } = ledger.conflict;
@@ -75,7 +78,8 @@ async function observeWithRefs(loaded: LoadedUnit): Promise<Observation> {
   for (const { action } of ledger.done.values()) {
     if (action.kind !== 'set-ref' || ledger.retired.has(action.key ?? '')) continue;
     const { ref, to } = action.args;
-    if ((ref !== candidate?.transportRef && ref !== candidate?.branch) || refs.get(ref) !== to) continue;
+    if (!shownRefs(loaded.journal.state).includes(ref) || refs.get(ref) !== to) continue;
+    if (seen.refs.get(ref) === to) continue;
     const { result } = await confirmReceipt(action, hostOf(unitEffectLog(loaded), setRef(loaded, action.args)));
     if (result === 'conflict') break;
   }
@@ -129,12 +133,13 @@ async function make(loaded: LoadedUnit, seen: Observation, move: Exclude<Move, {
     }
     case 'act': {
       const { action } = move;
-      if (action.kind !== 'set-ref' || action.args.purpose !== 'branch') {
+      if (action.kind !== 'set-ref' || (action.args.purpose !== 'branch' && !action.args.branch)) {
         return dropIfUnapproved(await act(effectLog, action, effectOf(loaded, seen, action)));
       }
       const why = await branchRisk(loaded);
       if (why) return journal.append({ type: 'branch-withheld', why });
-      const args = { ...action.args, to: await branchTip(loaded) };
+      const [{ branch }, to] = [action.args, await branchTip(loaded)];
+      const args = { ...action.args, ...(branch ? { branch: { ...branch, to } } : { to }) };
       await act(effectLog, { ...action, args }, setRef(loaded, args, true));
     }
   }

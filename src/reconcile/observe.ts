@@ -1,4 +1,5 @@
 import { standingApprovers } from '../approval/standing.ts';
+import type { OwnCheck } from '../github/checks.ts';
 import { owedOwners } from '../policy/reviewers.ts';
 import { policyDigest } from '../policy/rules.ts';
 import { checkMarks, type LoadedUnit, packetOf } from '../services/loaded-unit.ts';
@@ -10,6 +11,9 @@ import { subjectOf } from '../unit/gate/ledger.ts';
 import { changedPaths } from '../unit/manifest.ts';
 import { expectedHead, isFinal, type Unit } from '../unit/state.ts';
 import type { TargetState } from '../unit/target.ts';
+
+/** An observation, and what came in the same trip: the unit's check runs by commit, and the refs that were asked for. */
+export type Look = Observation & { checks: Map<string, OwnCheck[]>; refs: Map<string, string | null> };
 
 const concernsPolicy = ({ manifest, state, ledger }: Unit): boolean =>
   manifest !== null || state === 'needs-review' || ledger.pending?.actor === 'agent';
@@ -37,18 +41,23 @@ async function holds(repository: Repository, unit: Unit, target: TargetState): P
  * Reads what a decision about the unit depends on, and trusts no webhook for it. Each approval is verified again on
  * the way, and one that no longer stands is voided in the journal.
  */
-export async function observeUnit(loaded: LoadedUnit): Promise<Observation> {
+export async function observeUnit(loaded: LoadedUnit, refNames: readonly string[] = []): Promise<Look> {
   const { services, repository, journal } = loaded;
   const unit = journal.state;
   const { packet } = await packetOf(services, unit);
   const isOpen = !isFinal(unit.state);
-  const [target, commit] = await Promise.all([
+  const [target, commit, checks, refs] = await Promise.all([
     targetOf(repository, unit).read(),
     isOpen && concernsPolicy(unit) ? repository.api.defaultHead() : packet.policy.commit,
-    isOpen ? checkMarks(loaded, [unit.head]) : undefined,
+    isOpen
+      ? checkMarks(loaded, [unit.head, ...(unit.candidate ? [unit.candidate.commit] : [])])
+      : new Map<string, OwnCheck[]>(),
+    Promise.all(refNames.map(async (ref) => [ref, await repository.api.refAt(ref)] as const)),
   ]);
   const { head } = target;
-  if (isOpen && head !== unit.head && !unit.onIssue) await checkMarks(loaded, [head]);
+  if (isOpen && head !== unit.head && !unit.onIssue && !checks.has(head)) {
+    checks.set(head, (await checkMarks(loaded, [head])).get(head) ?? []);
+  }
   const holdsCandidate = isOpen && (await holds(repository, unit, target));
 
   const current =
@@ -69,5 +78,5 @@ export async function observeUnit(loaded: LoadedUnit): Promise<Observation> {
   const landed = holdsCandidate && unit.ledger.pending?.action.kind === 'land';
   const standing = isOpen && !landed ? await standingApprovers(loaded, unit.approvals, approval, ownerLists) : [];
   const owed = owedOwners(approval.reviewers, standing, ownerLists);
-  return { target, holdsCandidate, policy, approval, ownerLists, owedOwners: owed };
+  return { target, holdsCandidate, policy, approval, ownerLists, owedOwners: owed, checks, refs: new Map(refs) };
 }

@@ -45,7 +45,7 @@ async function step(services: Services, row: UnitRow): Promise<void> {
       receipts = journal.state.ledger.done.size;
       const ended = await replaceLostRunner(services, journal);
       if (!ended && (row.wake_at === null || row.wake_at > store.now())) return;
-      const repository = await services.repository(row.installation, row.repo_id);
+      const repository = await services.repository(row.installation, row.repo_id, row.repo);
       await expireIfIdle(services, journal);
       const until = await advance({ services, repository, row, journal });
       services.doubts.forget(row.id);

@@ -2,10 +2,11 @@ import { z } from 'zod';
 import { canonicalJson } from '../formats/json.ts';
 import { type App, listInstallations } from '../github/app/app.ts';
 import { listFailedDeliveries, redeliver, redeliveryWindowMs } from '../github/app/deliveries.ts';
-import { listRepositories } from '../github/repositories.ts';
+import type { RepositoryInfo } from '../github/repositories.ts';
+import { listReachable } from '../services/repository.ts';
 import type { Services } from '../services/services.ts';
 import { triggeringPolicy } from '../services/triggers.ts';
-import { deliveryInbox, hasDelivery, removeHandledBefore } from '../store/deliveries.ts';
+import { deliveryInbox, hasDelivery, removeHandledBefore, topicOf } from '../store/deliveries.ts';
 import { pullBackFromFuture } from '../store/future.ts';
 import { acquire, removeDeadLeases } from '../store/leases.ts';
 import { readMeta, writeMeta } from '../store/meta.ts';
@@ -69,20 +70,28 @@ async function prune({ store }: Services): Promise<void> {
   await removeDeadLeases(store);
 }
 
+// What is read at once shares its requests.
+const repositoriesAtOnce = 20;
+const pullsAtOnce = 50;
+
+const inGroups = <Item>(items: Item[], size: number): Item[][] =>
+  Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
+
 /** Looks for what this store has never heard of, as after restoring a backup: schedules, and checks that wait on a unit. */
 async function findOrphans(services: Services, app: App, stop: AbortSignal): Promise<void> {
   const { store, log } = services;
   const accept = deliveryInbox(store);
-  async function search(installationId: number): Promise<void> {
-    const { client } = app.installation(installationId);
-    for (const { id, name } of await listRepositories(client)) {
-      await rehome(store, id, { repo: name, installation: installationId });
+  async function searchRepository(installationId: number, { id, name }: RepositoryInfo): Promise<void> {
+    const repository = await services.repository(installationId, id, name);
+    const { api } = repository;
+    const [pulls] = await Promise.all([
+      api.openPullRequests(),
+      triggeringPolicy(services, repository).catch((err) => log.debug({ err }, 'schedules were not read')),
+    ]);
+    for (const some of inGroups(pulls, pullsAtOnce)) {
       if (stop.aborted) return;
-      const repository = await services.repository(installationId, id);
-      await triggeringPolicy(services, repository).catch((err) => log.debug({ err }, 'schedules were not read'));
-      for (const { number, head } of await repository.api.openPullRequests()) {
-        if (stop.aborted) return;
-        const checks = await repository.api.checks(head);
+      const found = await Promise.all(some.map(async (pull) => ({ ...pull, checks: await api.checks(pull.head) })));
+      for (const { number, head: sha, checks } of found) {
         for (const check of checks) {
           const unit = unitOfCheck(check.name);
           const isLatest = checks.find((other) => other.name === check.name) === check;
@@ -93,19 +102,30 @@ async function findOrphans(services: Services, app: App, stop: AbortSignal): Pro
             installationId,
             repository: { id, name },
             number,
-            sha: head,
+            sha,
             name: check.name,
           };
-          await accept({
-            id: `orphan-${check.id}`,
-            topic: `${id}/${number}`,
-            installation: installationId,
-            event: canonicalJson(event),
-          });
+          const topic = topicOf(id, number);
+          await accept({ id: `orphan-${check.id}`, topic, installation: installationId, event: canonicalJson(event) });
         }
       }
     }
   }
+
+  async function search(installation: number): Promise<void> {
+    const repositories = await listReachable(app.installation(installation));
+    for (const { id, name } of repositories) await rehome(store, id, { repo: name, installation });
+    for (const some of inGroups(repositories, repositoriesAtOnce)) {
+      if (stop.aborted) return;
+      const searches = some.map((about) =>
+        searchRepository(installation, about).catch((err) =>
+          log.warn({ err, repo: about.name }, 'repository was not swept'),
+        ),
+      );
+      await Promise.all(searches);
+    }
+  }
+
   for (const { id, suspended } of await listInstallations(app.client)) {
     if (!suspended)
       await search(id).catch((error) => log.warn({ err: error, installation: id }, 'installation was not swept'));

@@ -1,6 +1,12 @@
 import { doubtMs } from '../effects/doubts.ts';
 import { isRefusedByGitHub } from '../effects/retry.ts';
-import { type EffectFailure, type EffectHost, type EffectResult, runEffect } from '../effects/run-effect.ts';
+import {
+  type Confirmed,
+  type EffectFailure,
+  type EffectHost,
+  type EffectResult,
+  runEffect,
+} from '../effects/run-effect.ts';
 import { canonicalJson } from '../formats/json.ts';
 import type { Journal } from '../store/journal.ts';
 import type { Planned } from '../unit/decide/next.ts';
@@ -14,8 +20,8 @@ import type { Services } from './services.ts';
 export type WriteFailure = EffectFailure & { doubtMs?: number };
 
 /** How one kind of the App's actions is done, and how its receipt is read back. */
-export type Effect = Pick<EffectHost, 'observe' | 'approved'> & {
-  perform(action: Action): Promise<WriteFailure | undefined>;
+export type Effect = Pick<EffectHost, 'observe' | 'approved' | 'conditional'> & {
+  perform(action: Action): Promise<WriteFailure | Confirmed | undefined>;
 };
 
 /** Where the App's actions are admitted and recorded: the journal of `subject`, a unit or a delivery. */
@@ -83,7 +89,7 @@ export function hostOf({ doubts, subject, situation, record }: EffectLog, effect
         if (!isRefusedByGitHub(error)) throw error;
         return { code: 'other', reason: error.message, doubtMs: action.key === 'reaction' ? 0 : doubtMs.reply };
       });
-      if (!failure) return undefined;
+      if (!failure || 'receipt' in failure) return failure;
       doubts.confirm(subject, `${action.key} was refused (${failure.code})`, failure.doubtMs ?? 0);
       return { code: failure.code, reason: failure.reason };
     },

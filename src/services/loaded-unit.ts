@@ -1,5 +1,4 @@
 import { memoize } from '../formats/memoize.ts';
-import { verifySignature } from '../signing/ssh.ts';
 import { loadArtifact } from '../store/artifacts.ts';
 import { openUnitJournal, type UnitJournal, type UnitRow } from '../store/units.ts';
 import { DamagedJournal, holdsMark } from '../unit/chain.ts';
@@ -13,14 +12,10 @@ import type { Services } from './services.ts';
 /** A unit with everything that a step on it needs. */
 export type LoadedUnit = { services: Services; repository: Repository; row: UnitRow; journal: UnitJournal };
 
-const verdicts = memoize<Awaited<ReturnType<typeof verifySignature>>>(2000);
 const packets = memoize<FrozenPacket>(16);
 
-export const checkSignature = (line: string, armoured: string, keys: string[]) =>
-  verdicts(JSON.stringify([line, armoured, keys]), () => verifySignature({ line, armoured, keys }));
-
 /** Opens a unit's journal, and verifies each signature in it again, against the key recorded with it. */
-export async function loadJournal({ store }: Services, row: UnitRow): Promise<UnitJournal> {
+export async function loadJournal({ store, checkSignature }: Services, row: UnitRow): Promise<UnitJournal> {
   const journal = await openUnitJournal(store, row);
   for (const { approval, statement } of journal.state.evidence) {
     if (!approval.signature) continue;
@@ -59,20 +54,22 @@ export function readExternalId(id: string): { mark: string; content: string } {
 /** An issue has no check run, so there the status comment carries the mark. */
 export const markComment = (mark: string): string => `<!-- countersign:mark:${mark} -->`;
 
-async function marksShown({ api }: Repository, { id, profile, pr, onIssue }: Unit, commits: readonly string[]) {
-  if (onIssue) {
-    const comment = await api.findComment({ pr, thread: null }, `<!-- countersign:status:${id}:`);
-    return /^<!-- countersign:mark:(\S+) -->$/m.exec(comment?.body ?? '')?.slice(1) ?? [];
-  }
-  const checks = await Promise.all([...new Set(commits)].map((commit) => api.checks(commit, checkName(profile, id))));
-  return checks.flat().map((check) => readExternalId(check.externalId).mark);
-}
-
-/** Throws DamagedJournal if a check run on one of `commits` was written from events that the journal no longer holds. */
-export async function checkMarks({ repository, journal }: LoadedUnit, commits: readonly string[]): Promise<void> {
-  const marks = await marksShown(repository, journal.state, commits);
+/**
+ * Throws DamagedJournal if a check run on one of `commits` was written from events that the journal no longer holds.
+ * Returns the unit's check runs on each.
+ */
+export async function checkMarks({ repository: { api }, journal }: LoadedUnit, commits: readonly string[]) {
+  const { id, profile, pr, onIssue } = journal.state;
+  const onCommit = async (commit: string) => [commit, await api.checks(commit, checkName(profile, id))] as const;
+  const checks = new Map(onIssue ? [] : await Promise.all(commits.map(onCommit)));
+  const comment = onIssue ? await api.findComment({ pr, thread: null }, `<!-- countersign:status:${id}:`) : null;
+  const marks = [
+    ...[...checks.values()].flat().map((check) => readExternalId(check.externalId).mark),
+    ...(/^<!-- countersign:mark:(\S+) -->$/m.exec(comment?.body ?? '')?.slice(1) ?? []),
+  ];
   await journal.reload();
   if (marks.some((mark) => !holdsMark(journal.links, mark))) {
     throw new DamagedJournal('it is older than what GitHub shows, as after restoring a backup');
   }
+  return checks;
 }

@@ -3,7 +3,7 @@ import { messageOf } from '../formats/text.ts';
 import { diffText } from '../git/diff.ts';
 import { gitMerge } from '../git/merge.ts';
 import { fetchCommits, importCommit, rebuildIfDamaged } from '../git/mirror.ts';
-import { pushRef, type RefUpdate } from '../git/push.ts';
+import { pushRefs, type RefUpdate } from '../git/push.ts';
 import { mergeBase, pathsChanged, readCommit, readFileAt } from '../git/read.ts';
 import { type Remote, RemoteError } from '../git/remote.ts';
 import { workflowOnCreate } from '../git/workflows.ts';
@@ -59,8 +59,8 @@ export function mirrorOf(gitDir: string, cloneUrl: string, token: { get(): Promi
       'files' in content
         ? commitFiles(gitDir, { ...content, message, identity, date })
         : commitTree(gitDir, { ...content, message, identity, date }),
-    async push({ url, ...update }: RefUpdate & { url?: string }): Promise<PushOutcome> {
-      const result = await withRemote((remote) => pushRef(gitDir, remote, update), url).catch((error) => {
+    async push({ url, ...update }: RefUpdate & { url?: string }, ...along: RefUpdate[]): Promise<PushOutcome> {
+      const result = await withRemote((remote) => pushRefs(gitDir, remote, [update, ...along]), url).catch((error) => {
         // A fork that the App's token does not reach looks missing, or asks for another login.
         const shutOut = error instanceof RemoteError && (error.kind === 'auth' || error.kind === 'not-found');
         if (!shutOut || (url ?? cloneUrl) === cloneUrl) throw error;

@@ -1,9 +1,10 @@
 import { openMirror } from '../git/mirror.ts';
 import type { Remote } from '../git/remote.ts';
 import { type RepositoryApi, repositoryApi } from '../github/api.ts';
-import type { App } from '../github/app/app.ts';
+import type { App, Installation } from '../github/app/app.ts';
+import { fieldReader } from '../github/fields.ts';
 import { mayRead } from '../github/people.ts';
-import { findRepositoryNamed, getRepository } from '../github/repositories.ts';
+import { findRepositoryNamed, getRepository, listRepositories, type RepositoryInfo } from '../github/repositories.ts';
 import type { Person } from '../unit/packet.ts';
 import type { UnitView } from '../unit/view.ts';
 import { type Mirror, mirrorOf } from './mirror.ts';
@@ -21,19 +22,43 @@ export type Repository = UnitView['repository'] & {
   remote(login: string, url?: string): Promise<Remote | undefined>;
 };
 
-export async function openRepository(app: App, dataDir: string, installation: number, id: number): Promise<Repository> {
+/** How repositories were last described. Every query checks that, and drops what no longer holds. */
+const described = new WeakMap<Installation, Map<number, RepositoryInfo>>();
+
+const describedTo = (access: Installation) =>
+  described.get(access) ?? (described.set(access, new Map()).get(access) as Map<number, RepositoryInfo>);
+
+/** The repositories that an installation reaches. */
+export async function listReachable(access: Installation): Promise<RepositoryInfo[]> {
+  const all = await listRepositories(access.client);
+  for (const about of all) describedTo(access).set(about.id, about);
+  return all;
+}
+
+/** With the `name` by which the caller knows it, a repository that was opened under that name costs no request. */
+export async function openRepository(
+  app: App,
+  dataDir: string,
+  installation: number,
+  id: number,
+  name?: string,
+): Promise<Repository> {
   const access = app.installation(installation);
+  const known = describedTo(access);
+  const earlier = known.get(id);
   const [about, identity, botId] = await Promise.all([
-    getRepository(access.client, id),
+    earlier && earlier.name === name ? earlier : getRepository(access.client, id),
     app.identity(),
     app.botUserId(installation),
   ]);
+  known.set(id, about);
+  const read = fieldReader(access.client, about, () => known.delete(id));
   const token = { get: () => access.gitToken(id), drop: () => access.dropGitToken(id) };
   return {
     ...about,
     installation,
     bot: { login: identity.botLogin, id: botId },
-    api: repositoryApi(access, about, identity),
+    api: repositoryApi(access, read, about, identity),
     mirror: mirrorOf(openMirror(dataDir, id), about.cloneUrl, token),
     async remote(login, url) {
       if (url === undefined) return { url: about.cloneUrl, token: await token.get() };
@@ -46,6 +71,32 @@ export async function openRepository(app: App, dataDir: string, installation: nu
         return { url: other.cloneUrl, token: await access.gitToken(other.id) };
       }
       throw new Error(`The App and ${login} cannot both read ${url}.`);
+    },
+  };
+}
+
+/** The repository as one delivery sees it: what several of its parts want to know is asked once, if it is found. */
+export function askingOnce(repository: Repository): Repository {
+  const { api } = repository;
+  function once<Args extends unknown[], Answer>(ask: (...args: Args) => Promise<Answer>) {
+    const answers = new Map<string, Promise<Answer>>();
+    return (...args: Args): Promise<Answer> => {
+      const answer = answers.get(String(args)) ?? ask(...args);
+      answers.set(String(args), answer);
+      const forget = () => answers.delete(String(args));
+      answer.then((found) => found ?? forget(), forget);
+      return answer;
+    };
+  }
+  return {
+    ...repository,
+    api: {
+      ...api,
+      role: once(api.role),
+      signingKeys: once(api.signingKeys),
+      pullRequest: once(api.pullRequest),
+      issue: once(api.issue),
+      defaultHead: once(api.defaultHead),
     },
   };
 }

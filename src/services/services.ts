@@ -6,6 +6,7 @@ import type { OAuthClient } from '../github/app/sign-in.ts';
 import type { Ceilings, Rules } from '../policy/rules.ts';
 import type { AttemptHost } from '../runner/attempt/host.ts';
 import type { ImageRegistries } from '../sandbox/image/registries.ts';
+import type { checkSignature } from '../signing/ssh.ts';
 import type { SpendLimits } from '../store/spend.ts';
 import type { Store } from '../store/store.ts';
 import type { Timing } from '../unit/decide/next.ts';
@@ -34,7 +35,8 @@ export type Services = {
   doubts: Doubts;
   /** The App's name in a mention, once it is known. */
   slug(): string | undefined;
-  repository(installation: number, id: number): Promise<Repository>;
+  repository(installation: number, id: number, name?: string): Promise<Repository>;
+  checkSignature: typeof checkSignature;
   runAttempt(frozen: FrozenPacket, host: AttemptHost): Promise<Manifest>;
 };
 

@@ -13,7 +13,7 @@ export async function triggeringPolicy(services: Services, repository: Repositor
   const commit = await repository.api.defaultHead();
   // Every repository sends events, and one that never uses the App should not be fetched for them.
   const worthReading = await mayHaveTriggers(commit, async () =>
-    /triggers|extends/.test((await repository.api.peek(commit, policyPaths))?.text ?? ''),
+    /triggers|extends/.test((await repository.api.peek(commit, policyPaths)) ?? ''),
   );
   const found = worthReading ? await policyAt(services, repository, commit) : undefined;
   // One odd reply must not drop an event, or the schedules.

@@ -2,6 +2,7 @@ import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { WorkError } from '../formats/errors.ts';
+import { memoize } from '../formats/memoize.ts';
 import { bareKey, findSignature, fingerprint } from '../formats/ssh-signature.ts';
 import { run } from '../process/run.ts';
 import { type Signature, signatureNamespace } from '../unit/statement.ts';
@@ -61,6 +62,12 @@ export async function verifySignature(given: {
     ? { reason: 'mismatch', fingerprint: fingerprint(key) }
     : { signature: { armoured, key } };
 }
+
+const verdicts = memoize<SignatureVerdict>(2000);
+
+/** The same, for the App, which verifies a journal's signatures each time that it opens it. */
+export const checkSignature = (line: string, armoured: string, keys: string[]) =>
+  verdicts(JSON.stringify([line, armoured, keys]), () => verifySignature({ line, armoured, keys }));
 
 /** The principals that an `allowed_signers` file names for this signature over `line`, as of the time `at`. */
 export function principalsOf(given: {

@@ -11,7 +11,7 @@ export const issueTarget = ({ api, mirror, bot, defaultBranch, cloneUrl }: Repos
     const place = { head, headRef: defaultBranch, into: head, intoRef: defaultBranch, pushUrl: cloneUrl };
     return { state, title, author, involved: [author.login, ...assignees], fork: false, draft: false, ...place };
   },
-  context: (_now, ref, at) => api.context(number, null, ref, at),
+  context: (_now, ref, at) => api.context(number, null, ref, at, api.role),
   placeFor: () => ({ pr: number, thread: null }),
 
   // Both writes can be repeated: a branch that is at the candidate is left so, and GitHub allows it one open pull request.

@@ -14,8 +14,13 @@ export type Target = {
   context(now: TargetState, ref: CauseRef, at: string): Promise<Omit<Context, 'diff'>>;
   /** Where to answer a cause. */
   placeFor(ref: CauseRef): CommentPlace;
-  /** Delivers an approved candidate. Throws `NotYet` if the head is no longer the expected one. */
-  land(now: TargetState, landing: ArgsOf<'land'>, view: () => Promise<UnitView>): Promise<PushOutcome>;
+  /** Delivers an approved candidate. It gives a `receipt` if the reply is proof enough, and throws `NotYet` if the head
+   * is no longer the expected one. */
+  land(
+    now: TargetState,
+    landing: ArgsOf<'land'>,
+    view: () => Promise<UnitView>,
+  ): Promise<PushOutcome & { receipt?: Receipt }>;
   /** Reads back the proof that this happened. */
   landed(now: TargetState, landing: ArgsOf<'land'>): Promise<Receipt | undefined>;
 };

@@ -81,6 +81,8 @@ export type Unit = Origin & {
   /** The refs that the App has made and not removed, with their commits. */
   refs: Map<string, string>;
 
+  /** A branch that may have been pushed, though no receipt says so. */
+  unconfirmedBranch: { ref: string; to: string } | null;
   /** What can be signed now: one statement, or for a conflict one per decision. */
   statements: Statement[];
   /** The pull request's head when those were issued. */

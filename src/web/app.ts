@@ -16,6 +16,7 @@ import type { RunnerSettings } from '../runner/settings.ts';
 import { openRepository } from '../services/repository.ts';
 import type { ServiceSettings, Services } from '../services/services.ts';
 import { keyId } from '../signing/app-key.ts';
+import { checkSignature } from '../signing/ssh.ts';
 import { checkAttestationKey, checkJournalKey } from '../store/admin/keys.ts';
 import type { Job, Workers } from '../store/jobs/scheduler.ts';
 import { enqueueDue, workOnAttempts, workOnControl } from '../store/jobs/workers.ts';
@@ -96,7 +97,8 @@ async function assemble(options: ServerOptions, onStop: (step: () => unknown) =>
     probot: github.probot,
     slug: github.slug,
     doubts: newDoubts(store.now),
-    repository: (installation, id) => openRepository(github, location.dataDir, installation, id),
+    checkSignature,
+    repository: (installation, id, name) => openRepository(github, location.dataDir, installation, id, name),
     async runAttempt(frozen, host) {
       if (!runner) throw new Error('This process has no runner.');
       const result = await runner.run(frozen, host);

@@ -67,16 +67,31 @@ test('one 404 for anything that the App reads freezes nothing and voids nothing'
   const s = await scene({ policy: { approval: { quorum: 2 } } });
   const unit = await s.ask();
   await s.after(s.pr.review('reviewer', s.approval('reviewer')));
-  for (const what of ['/git/ref/{ref}', '/reviews/{review_id}', '/ssh_signing_keys', '/permission']) {
-    const stop = s.github.intercept(({ operation, path }) => {
-      if (!operation.endsWith(what) || path.endsWith('main')) return undefined;
-      stop();
-      return 404;
-    });
+  for (const what of ['/reviews/{review_id}', '/ssh_signing_keys', '/permission']) {
+    s.github.failNext(what, 404);
     await s.pass(31 * minute);
     expect(await s.unit(unit), what).toMatchObject({ state: 'awaiting-approval', approvals: [{}], voided: [] });
   }
-  expect(s.github.requests.filter(({ status }) => status === undefined)).toHaveLength(4);
+  expect(s.github.requests.filter(({ status }) => status === undefined)).toHaveLength(3);
+});
+
+test('refs that read as missing for a second freeze nothing', async () => {
+  const s = await scene();
+  const unit = await s.ask();
+  const ref = `refs/countersign/units/${unit}/1`;
+  const { candidate } = s.statement();
+  await s.repo.setRef(ref, null);
+  s.clock.aheadMs += 31 * minute;
+  await eventually(() => expect(s.logs.at(-1).err?.message).toContain('vanished'));
+  await s.repo.setRef(ref, candidate);
+  await s.settled();
+  expect(await s.state(unit)).toBe('awaiting-approval');
+});
+
+test("one 404 for a writer's permission does not make them a stranger", async () => {
+  const s = await scene();
+  s.github.failNext('/permission', 404);
+  expect(await s.state(await s.ask())).toBe('awaiting-approval');
 });
 
 test('tokens that GitHub does not know for their first seconds fail nothing', async () => {
@@ -102,11 +117,11 @@ test('a comment that is dated as edited, and says the same, still approves', asy
 
 test.each([
   ['a log', /_logs/, 'Logs of failing jobs could not be read'],
-  ['the conversation', /graphql/, 'The description and the comments could not be read'],
+  ['the conversation', /query Conversation/, 'The description and the comments could not be read'],
 ])('work goes on without %s that cannot be fetched, and says so', async (_what, path, says) => {
   const s = await scene();
   await s.pr.addJob({ name: 'test', log: 'boom' });
-  s.github.intercept(({ operation }) => (path.test(operation) ? 'disconnect' : undefined));
+  s.github.intercept(({ operation, body }) => (path.test(body?.query ?? operation) ? 'disconnect' : undefined));
   expect(await s.state(await s.ask())).toBe('awaiting-approval');
   expect(s.check().summary).toContain(says);
 });

@@ -6,7 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { fetchCommits, openMirror, tidyMirrors } from '../../src/git/mirror.ts';
-import { pushRef } from '../../src/git/push.ts';
+import { pushRefs } from '../../src/git/push.ts';
 import { listFiles } from '../../src/git/read.ts';
 import { listRemoteRefs } from '../../src/git/remote.ts';
 import { repo, sh } from './repo.ts';
@@ -125,9 +125,11 @@ test('tells faults apart', async () => {
   expect(await kindOf({ stallSeconds: 1 })).toBe('unavailable');
   server.close().closeAllConnections();
   expect(await kindOf()).toBe('unavailable');
-  await expect(pushRef(mirror, remote, { ref: 'refs/heads/x', from: source.first, to: null })).rejects.toMatchObject({
-    kind: 'unavailable',
-  });
+  await expect(pushRefs(mirror, remote, [{ ref: 'refs/heads/x', from: source.first, to: null }])).rejects.toMatchObject(
+    {
+      kind: 'unavailable',
+    },
+  );
 });
 
 test('a cancel does not wait for a silent remote', async () => {
@@ -144,7 +146,7 @@ test('creates, moves and deletes a ref only from the expected value', async () =
   source.sh(`git branch x/refs/heads/main ${a}`);
   expect([...(await listRemoteRefs(mirror, remote, ['refs/heads/main']))]).toEqual([['refs/heads/main', c]]);
   await fetchCommits(mirror, remote, [c]);
-  const push = async (from, to) => (await pushRef(mirror, remote, { ref, from, to })).reason ?? 'ok';
+  const push = async (from, to) => (await pushRefs(mirror, remote, [{ ref, from, to }])).reason ?? 'ok';
   expect([await push(null, a), await push(null, a), await push(null, b)]).toEqual(['ok', 'ok', 'stale']);
   expect([await push(c, b), await push(a, b), await push(a, null)]).toEqual(['stale', 'ok', 'stale']);
   expect([...(await listRemoteRefs(mirror, remote, ['refs/heads/fix#1/*']))]).toEqual([[ref, b]]);
@@ -160,6 +162,6 @@ test.each([
 ])('names a refusal and keeps its words: %s', async (words, reason) => {
   const { source, remote } = await hosted();
   writeFileSync(join(source.gitDir, 'hooks/pre-receive'), `#!/bin/sh\necho '${words}'; exit 1\n`, { mode: 0o755 });
-  const result = await pushRef(source.gitDir, remote, { ref: 'refs/heads/x', from: null, to: source.first });
+  const result = await pushRefs(source.gitDir, remote, [{ ref: 'refs/heads/x', from: null, to: source.first }]);
   expect(result).toEqual({ ok: false, reason, message: expect.stringContaining(words) });
 });

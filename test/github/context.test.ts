@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
 import { createCheckRun } from '../../src/github/checks.ts';
-import { gatherContext } from '../../src/github/context/context.ts';
 import { tellingPart } from '../../src/github/context/job-log.ts';
 import { createComment, createReview } from '../../src/github/remarks.ts';
 import { Context } from '../../src/unit/context.ts';
@@ -9,17 +8,14 @@ import { numbered, scene } from './scene.ts';
 const line20 = { path: 'a.txt', line: 20 };
 
 /** Marks the trigger's time. The function that it returns gathers the context as of then. */
-function trigger({ client, name, pr, clock }, { kind = 'button', id = 0, thread = null } = {}) {
+function trigger({ open, pr, clock }, { kind = 'button', id = 0, thread = null } = {}) {
   clock.ms += 1000;
-  const request = {
-    number: 1,
-    head: pr.head(),
-    at: new Date(clock.ms).toISOString(),
-    trigger: { kind, id: String(id), thread },
-    app: { id: 1, botLogin: 'countersign[bot]' },
+  const request = [1, pr.head(), { kind, id: String(id), thread }, new Date(clock.ms).toISOString()];
+  clock.ms += 1000;
+  return async () => {
+    const api = await open('acme/widgets');
+    return Context.parse({ ...(await api.context(...request, api.role)), diff: '' });
   };
-  clock.ms += 1000;
-  return async () => Context.parse({ ...(await gatherContext(client, name, request)), diff: '' });
 }
 
 const said = (remarks) =>
@@ -88,11 +84,14 @@ test('long discussions and threads are read to the end', async () => {
   expect([discussion.length, threads.length, threads.at(-1).remarks.length]).toEqual([410, 101, 206]);
 });
 
-test('an ordinary pull request takes one query, one request per person and two for checks', async () => {
+test('an ordinary pull request takes two queries and one request per person, while its checks pass', async () => {
   const stage = await scene();
   for (const who of ['author', 'maintainer', 'author']) await stage.pr.comment(who, 'Hello');
+  await stage.pr.addJob({ name: 'lint', conclusion: 'success' });
+  await stage.open();
+  stage.github.requests.length = 0;
   await trigger(stage)();
-  expect(stage.github.requests.filter(({ operation }) => !operation.endsWith('access_tokens'))).toHaveLength(5);
+  expect(stage.github.requests).toHaveLength(4);
 });
 
 const stamped = (text) => text.replace(/^(?=.)/gm, '2030-01-01T00:00:00.1234567Z ');

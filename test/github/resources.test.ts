@@ -3,8 +3,8 @@ import { createCheckRun, listCheckRuns, updateCheckRun } from '../../src/github/
 import { listCiResults } from '../../src/github/ci.ts';
 import { userClient } from '../../src/github/client.ts';
 import { accountOf, getRole, isTeamMember, listSigningKeys, listWriters } from '../../src/github/people.ts';
-import { getPullRequest, listOpenPullRequests } from '../../src/github/pulls.ts';
-import { addReaction, findOwnReaction } from '../../src/github/reactions.ts';
+import { getPullRequest } from '../../src/github/pulls.ts';
+import { addReaction } from '../../src/github/reactions.ts';
 import { createAppCommit, getBranch, isAncestorOnGitHub, listMatchingRefs } from '../../src/github/refs.ts';
 import { createComment, createReview, findOwnRemark, getRemark, updateComment } from '../../src/github/remarks.ts';
 import { scene } from './scene.ts';
@@ -12,37 +12,43 @@ import { scene } from './scene.ts';
 const botLogin = 'countersign[bot]';
 
 test('a pull request says where its head is, through a push, a fork and a merge', async () => {
-  const { client, name, repo, pr } = await scene();
-  const sha = await pr.push({ 'b.txt': 'b' }, { force: true });
-  expect(await getPullRequest(client, name, 1)).toMatchObject({
-    state: 'open',
-    fork: false,
-    author: { login: 'author', bot: false },
-    head: { sha, ref: 'fix/#1', repoId: repo.id, cloneUrl: repo.cloneUrl },
-    base: { sha: repo.head(), ref: 'main' },
+  const { client, name, repo, pr, open } = await scene();
+  const api = await open();
+  const head = await pr.push({ 'b.txt': 'b' }, { force: true });
+  expect(await api.pullRequest(1)).toMatchObject({
+    ...{ state: 'open', fork: false, author: { login: 'author', bot: false } },
+    ...{ head, headRef: 'fix/#1', pushUrl: repo.cloneUrl, into: repo.head(), intoRef: 'main' },
   });
   await repo.openPullRequest({ author: 'outsider', fork: true });
-  expect(await getPullRequest(client, name, 2)).toMatchObject({
+  await repo.openPullRequest({ author: 'renovate[bot]' });
+  expect((await api.pullRequest(3)).author).toMatchObject({ login: 'renovate[bot]', bot: true });
+  expect(await api.pullRequest(2)).toMatchObject({
     fork: true,
-    maintainerCanModify: true,
-    head: { repo: 'outsider/widgets' },
+    pushUrl: expect.stringContaining('outsider/widgets.git'),
   });
   await pr.merge();
-  expect(await getPullRequest(client, name, 1)).toMatchObject({ state: 'closed', merged: true });
+  expect(await api.pullRequest(1)).toMatchObject({ state: 'merged' });
+  expect(await getPullRequest(client, name, 1)).toMatchObject({ state: 'closed', merged: true, head: { sha: head } });
   expect(await repo.readFile('b.txt')).toBe('b');
-  expect(await listOpenPullRequests(client, name)).toMatchObject([{ number: 2 }]);
+  expect(await api.openPullRequests()).toMatchObject([{ number: 2 }, { number: 3 }]);
+  expect(await api.openPullRequests('other')).toEqual([]);
 });
 
-test('a pull request whose fork was deleted has no head repository', async () => {
-  const { client, name, repo } = await scene();
+test('a pull request whose fork was deleted cannot be pushed to', async () => {
+  const { repo, open } = await scene();
   (await repo.openPullRequest({ author: 'outsider', fork: true })).deleteFork();
-  expect(await getPullRequest(client, name, 2)).toMatchObject({ fork: true, head: { repoId: null, cloneUrl: null } });
+  expect(await (await open()).pullRequest(2)).toMatchObject({ fork: true, pushUrl: null });
 });
 
 test('refs and ancestry', async () => {
-  const { client, name, repo, pr } = await scene();
+  const { client, name, repo, pr, open } = await scene();
+  const api = await open();
   expect(await getBranch(client, name, 'fix/#1')).toBe(pr.head());
   expect(await getBranch(client, name, 'fix')).toBeNull();
+  await repo.setRef('refs/heads/refs/countersign/units/gone/1', pr.head());
+  await repo.setRef('refs/heads/say"}\u00e9', pr.head());
+  const refs = ['refs/heads/fix/#1', 'refs/heads/say"}\u00e9', 'refs/heads/fix', 'refs/countersign/units/gone/1'];
+  expect(await Promise.all(refs.map(api.refAt))).toEqual([pr.head(), pr.head(), null, null]);
   for (const unit of ['a', 'ab']) await repo.setRef(`refs/countersign/units/${unit}/1`, pr.head());
   expect(await listMatchingRefs(client, name, 'refs/countersign/units/a/')).toEqual([
     { ref: 'refs/countersign/units/a/1', sha: pr.head() },
@@ -169,10 +175,8 @@ test('replies and reactions go to the thread, and a reaction is added once', asy
   await updateComment(client, name, reply, 'Because!');
   expect(pr.replies()).toMatchObject([{ kind: 'inline', thread: inline.id, body: 'Because!' }]);
   for (const remark of [inline, await pr.comment('author', 'Hello')]) {
-    expect(await findOwnReaction(client, name, remark, { content: 'eyes', botLogin })).toBeNull();
     const id = await addReaction(client, name, remark, 'eyes');
-    await addReaction(client, name, remark, 'eyes');
-    expect(await findOwnReaction(client, name, remark, { content: 'eyes', botLogin })).toBe(id);
+    expect(await addReaction(client, name, remark, 'eyes')).toBe(id);
     expect(remark.reactions()).toEqual(['eyes']);
   }
 });

@@ -1,6 +1,7 @@
 import { execa } from 'execa';
 import { connectApp } from '../../src/github/app/app.ts';
 import { parseEvent } from '../../src/github/app/events.ts';
+import { openRepository } from '../../src/services/repository.ts';
 import { testGitHub } from '../support/github.ts';
 import { scratch } from '../support/scratch.ts';
 
@@ -29,7 +30,9 @@ export async function scene({ options = {}, permissions = {} } = {}) {
   events.length = 0;
   const app = connectApp({ ...github.credentials, ...options });
   const installation = app.installation(repo.installationId);
-  return { clock, github, events, repo, pr, app, installation, client: installation.client, name: repo.name };
+  const open = async (name = undefined) =>
+    (await openRepository(app, scratch(), repo.installationId, repo.id, name)).api;
+  return { clock, github, events, repo, pr, app, installation, client: installation.client, name: repo.name, open };
 }
 
 /** Runs real git in an empty repository, with `token` as its password. */

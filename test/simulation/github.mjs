@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { codeowners, policyText } from './setting.mjs';
 
 const idOf = (value) => createHash('sha1').update(JSON.stringify(value)).digest('hex');
 
@@ -9,7 +10,7 @@ export const bot = { login: 'countersign[bot]', id: 900 };
  * One repository with pull request 1 and issue 2, in memory. `view(call)` gives the App's `Repository`, whose every
  * request passes through `call`. `violations` collects writes that should never have been made.
  */
-export function modelOfGitHub({ seed, policy, people, onLanding }) {
+export function modelOfGitHub({ seed, setting, people, counts, onApprovedPush, onLanding }) {
   const commits = new Map();
   const commit = (parent, label, files = {}, other = undefined) => {
     // The App remembers what it has read at a commit. If histories shared one, a seed would play differently alone.
@@ -20,7 +21,7 @@ export function modelOfGitHub({ seed, policy, people, onLanding }) {
   const isAncestor = (ancestor, of) =>
     of === ancestor ||
     (commits.has(of) && [commits.get(of).parent, commits.get(of).other].some((one) => isAncestor(ancestor, one)));
-  const root = commit(null, 'root', { policy });
+  const root = commit(null, 'root', { policy: policyText(setting) });
   const refs = new Map([
     ['refs/heads/main', root],
     [headRef, commit(root, 'topic')],
@@ -34,6 +35,7 @@ export function modelOfGitHub({ seed, policy, people, onLanding }) {
   const issue = { state: 'open' };
   const opened = [];
   const red = new Set();
+  const meddled = new Set();
   const author = { login: 'author', id: people.author.id, bot: false };
   const once = (what) => {
     if (made.has(what)) violations.push(`done twice: ${what}`);
@@ -45,14 +47,22 @@ export function modelOfGitHub({ seed, policy, people, onLanding }) {
 
   const reads = {
     pullRequest: () => {
-      const head = { sha: refs.get(headRef), ref: 'topic', cloneUrl: 'model' };
-      const about = { title: 'Topic', author, asked: [], draft: false, fork: false };
-      return { state: pull.state, merged: false, head, base: { sha: root, ref: 'main' }, ...about };
+      const about = { title: 'Topic', author, involved: ['author'], draft: false, fork: Boolean(setting.fork) };
+      const pushUrl = setting.fork === 'closed' ? null : 'model';
+      return {
+        pushUrl,
+        state: pull.state,
+        head: refs.get(headRef),
+        headRef: 'topic',
+        into: root,
+        intoRef: 'main',
+        ...about,
+      };
     },
     issue: () => ({ state: issue.state, title: 'Issue', author, assignees: [], isPullRequest: false }),
     openPullRequests: () => (pull.state === 'open' ? [{ number: 1, head: refs.get(headRef) }] : []),
     pullRequestsFrom: (branch) => opened.filter((one) => one.branch === branch),
-    peek: (at) => ({ text: commits.get(at).files.policy }),
+    peek: (at) => commits.get(at).files.policy,
     context: () => {
       const description = { author: 'author', trusted: true, at: '', text: '' };
       return { title: 'Topic', description, discussion: [], threads: [], failingChecks: [], focus: null, omitted: [] };
@@ -65,6 +75,7 @@ export function modelOfGitHub({ seed, policy, people, onLanding }) {
     ci: (sha) => (red.has(sha) ? [{ name: 'build', status: 'failed', url: null }] : []),
     role: (login) => people[login]?.role ?? null,
     inTeam: () => false,
+    voidOwners: () => [],
     requiresSignedCommits: () => false,
     signingKeys: (login) => [people[login].publicKey],
     writers: () => Object.entries(people).flatMap(([login, { role }]) => (role ? [{ login, role }] : [])),
@@ -79,11 +90,10 @@ export function modelOfGitHub({ seed, policy, people, onLanding }) {
       );
       return found ? { kind: 'comment', id: found.id, body: found.body } : null;
     },
-    hasReacted: ({ id }) => made.has(`reaction ${id}`),
   };
 
   const writes = {
-    saveCheck(sha, name, { status, conclusion, externalId, summary }, id) {
+    saveCheck(sha, name, { status, conclusion, externalId, title, summary, buttons }, id) {
       const completed = status === 'completed';
       const [latest] = checksOn(sha, name);
       if (!id && latest && (!latest.completed || completed)) violations.push(`done twice: check ${name}`);
@@ -98,9 +108,12 @@ export function modelOfGitHub({ seed, policy, people, onLanding }) {
         completed,
         conclusion,
         externalId,
+        title,
         summary,
+        buttons,
         url: `https://github.test/runs/${at}`,
       };
+      return checks[at - 1];
     },
     saveComment({ pr }, body, known) {
       if (!known) once(`comment ${markerOf(body)}`);
@@ -117,31 +130,48 @@ export function modelOfGitHub({ seed, policy, people, onLanding }) {
       once(`pull request from ${branch}`);
       const head = refs.get(`refs/heads/${branch}`);
       opened.push({ number: opened.length + 3, branch, head, author: bot });
-      onLanding(head);
+      onApprovedPush(head);
     },
-    react: ({ id }) => once(`reaction ${id}`),
-    push({ ref, from, to }) {
-      // The branch for a pull request is pushed again until that is open, which git takes as done.
-      const isForIssue = ref.includes('/issue-') && to !== null;
-      if (isForIssue && refs.get(ref) === to) return { kind: 'pushed' };
-      if (isForIssue && !refs.has(ref)) onLanding(to);
-      if ((refs.get(ref) ?? null) === to) violations.push(`done twice: push to ${ref}`);
-      if ((refs.get(ref) ?? null) !== from) return { kind: 'stale' };
-      if (ref === headRef && pull.protected) return { kind: 'protected', message: 'GH006' };
-      if (!ref.includes('/issue-')) once(`${ref} to ${to}`);
-      if (to === null) refs.delete(ref);
-      else refs.set(ref, to);
-      if (ref === headRef) {
-        landed.add(to);
-        onLanding(to, true);
-      }
-      return { kind: 'pushed' };
-    },
+    react: () => {},
   };
+
+  function move({ ref, to }) {
+    // As in git, a ref that is there already is left alone.
+    if ((refs.get(ref) ?? null) === to) return;
+    once(`${ref} to ${to}`);
+    if (to === null) return void refs.delete(ref);
+    refs.set(ref, to);
+    if (ref.includes('/issue-') || ref === headRef) onApprovedPush(to);
+    // A fork's code must start no workflow here until it is signed. The branch's tip is an empty commit on top of it.
+    else if (setting.fork && ref.startsWith('refs/heads/')) onHandOver(commits.get(to).parent);
+    if (ref !== headRef) return;
+    landed.add(to);
+    counts.landings++;
+    onLanding();
+  }
+
+  function onHandOver(candidate) {
+    if (!comments.some(({ signs }) => signs?.candidate === candidate))
+      violations.push(`a fork's ${candidate} got a branch unsigned`);
+  }
+
+  /** All of the updates, or none. */
+  function push(...updates) {
+    if (updates.some(({ ref, from, to }) => ![from, to].includes(refs.get(ref) ?? null))) return { kind: 'stale' };
+    if (updates[0].ref === headRef && refs.get(headRef) !== updates[0].to) {
+      if (setting.fork === 'forbids') return { kind: 'forbidden', message: 'Permission denied' };
+      if (pull.protected) return { kind: 'protected', message: 'GH006' };
+    }
+    updates.forEach(move);
+    return { kind: 'pushed' };
+  }
 
   const local = {
     importChange: async (_commit, pack) => void (await pack()),
-    readFile: async (at, [path]) => (path.endsWith('.yml') ? { path, text: commits.get(at).files.policy } : null),
+    async readFile(at, [path]) {
+      if (path.endsWith('CODEOWNERS')) return { path, text: codeowners };
+      return path.endsWith('.yml') ? { path, text: commits.get(at).files.policy } : null;
+    },
     workflowOnCreate: async () => undefined,
     rebuildIfDamaged: async () => false,
     mergeBase: async (head, other) => (isAncestor(other, head) ? other : root),
@@ -155,10 +185,9 @@ export function modelOfGitHub({ seed, policy, people, onLanding }) {
     commit: async (content, message) => commit(content.parent ?? null, message, content.files),
   };
 
-  const { push, ...apiWrites } = writes;
-  const through = (call, methods, isWrite) =>
+  const through = (call, methods) =>
     Object.fromEntries(
-      Object.entries(methods).map(([name, work]) => [name, (...args) => call(isWrite, () => work(...args))]),
+      Object.entries(methods).map(([name, work]) => [name, (...args) => call(name, () => work(...args))]),
     );
 
   return {
@@ -177,7 +206,14 @@ export function modelOfGitHub({ seed, policy, people, onLanding }) {
     byPerson: function byPerson(id) {
       return landed.has(id) ? byPerson(commits.get(id).parent) : id;
     },
-    isMeddling: (id) => commits.get(id).label.startsWith('meddling'),
+    meddle(ref, label) {
+      refs.set(ref, commit(null, label));
+      meddled.add(ref);
+    },
+    meddled,
+    once,
+    /** A restored store may do again what it no longer knows of, where GitHub shows no trace of the first time. */
+    forgetWhatWasDone: () => made.clear(),
     violations,
     view: (call) => ({
       id: 1,
@@ -188,8 +224,8 @@ export function modelOfGitHub({ seed, policy, people, onLanding }) {
       defaultBranch: 'main',
       bot,
       installation: 1,
-      api: { hasRoom: () => true, ...through(call, reads, false), ...through(call, apiWrites, true) },
-      mirror: { ...local, ...through(call, { fetch() {} }, false), ...through(call, { push }, true) },
+      api: { hasRoom: () => true, ...through(call, { ...reads, ...writes }) },
+      mirror: { ...local, ...through(call, { fetch() {}, push }) },
     }),
   };
 }

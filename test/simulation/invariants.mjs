@@ -1,8 +1,34 @@
-const waiting = ['awaiting-approval', 'needs-review'];
+import { headRef } from './github.mjs';
+
+const waiting = ['awaiting-approval', 'blocked', 'needs-review'];
 const final = ['landed', 'handed-over', 'reported', 'rejected', 'cancelled', 'failed'];
 
+/** Whether enough people have signed one statement that `fits`, and had not withdrawn by the moment `since`. */
+export function isSigned(github, fits, { quorum, needsOwners, since, now }) {
+  const stands = ({ signs, withdrawnAt = Infinity }) =>
+    signs && fits(signs) && withdrawnAt > since && Date.parse(signs.expires) > now;
+  const byStatement = new Map();
+  for (const { signs, by } of github.comments.filter(stands))
+    byStatement.set(signs.nonce, new Set([...(byStatement.get(signs.nonce) ?? []), by]));
+  return [...byStatement.values()].some(({ size }) => size >= (needsOwners ? 2 : quorum));
+}
+
+/** Nothing was voided, frozen or given up on account of one odd reply. */
+export function violationsOfDoubt({ github, journals, setting }) {
+  const isUnfounded = ({ event }) => {
+    if (event.type === 'approval-voided') return !github.comments[event.source.id - 1].withdrawnAt;
+    if (event.type === 'conflict') return !github.meddled.has(event.action.args.ref) && !setting.restores;
+    if (event.type === 'intent-failed') return !github.pull.protected && !['forbids', 'closed'].includes(setting.fork);
+    return event.type === 'ended' && ['fault', 'push-refused', 'report-refused'].includes(event.ending.cause);
+  };
+  return journals.flatMap(({ state, entries }) =>
+    entries.filter(isUnfounded).map(({ event }) => `${state.id} believed too soon: ${JSON.stringify(event)}`),
+  );
+}
+
 /** What must hold once nothing is left to do. */
-export function violationsAtRest({ github, units, started, head }) {
+export function violationsAtRest({ github, units, started, rolledBack, unitOfCheck }) {
+  const head = github.refs.get(headRef);
   const violations = [];
   const expect = (holds, otherwise) => holds || violations.push(otherwise);
   const byApp = (marker) =>
@@ -17,18 +43,35 @@ export function violationsAtRest({ github, units, started, head }) {
   // One that was force-pushed away before the App could read it back has no receipt, and its unit goes on.
   for (const commit of [...github.landed].filter((commit) => github.isAncestor(commit, head))) {
     const known = units.some(({ state, candidate }) => state === 'landed' && candidate.commit === commit);
-    expect(known, `${commit} is on the branch, but no unit has landed it`);
+    expect(
+      known || [...rolledBack.values()].some(({ candidate }) => candidate === commit),
+      `${commit} is on the branch, but no unit has landed it`,
+    );
+  }
+  const onHead = new Map(github.checks.filter(({ sha }) => sha === head).map((check) => [check.name, check]));
+  for (const { name, completed, conclusion } of github.pull.state === 'open' ? onHead.values() : []) {
+    const waits = !completed || conclusion === 'action_required';
+    expect(!waits || units.some(({ id }) => id === unitOfCheck(name)), `the check ${name} waits on no unit`);
   }
   for (const unit of units) {
     const { id, state, candidate } = unit;
-    const needsPerson = waiting.includes(state) || state === 'unverified' || (state === 'stale' && unit.refreshFailure);
+    const needsPerson =
+      waiting.includes(state) || state === 'unverified' || (state === 'stale' && (unit.refreshFailure || unit.fork));
     expect(final.includes(state) || needsPerson, `${id} is stuck ${state}`);
     const target = unit.onIssue ? github.issue : github.pull;
     expect(final.includes(state) || target.state === 'open', `${id} is ${state} on a closed target`);
+    const lost = rolledBack.get(id);
+    // A step had shown the ending on GitHub once the unit slept until its purge.
+    const hadEnded = lost && final.includes(lost.state) && lost.wake_at > lost.changed_at + 24 * 3600_000;
+    expect(!hadEnded || final.includes(state), `${id} had ended, and is ${state} after the restore`);
+    expect(!hadEnded || state !== 'landed' || lost.state === 'landed', `${id} had ended, and landed after the restore`);
+    // It may have left comments and refs that its journal no longer tells of.
+    if (lost) continue;
     const comments = byApp(`status:${id}:`);
     const allowed = state === 'reported' ? [0] : unit.when && ['cancelled', 'rejected'].includes(state) ? [0, 1] : [1];
     expect(allowed.includes(comments.length), `${id} is ${state} with ${comments.length} status comments`);
     expect(!unit.requesters.some(({ login }) => login === 'stranger'), `${id} was started by a stranger`);
+    expect(unit.ending?.by?.login !== 'stranger', `${id} was ended by a stranger`);
 
     const checks = github.checks.filter(({ name }) => name.includes(id));
     if (unit.onIssue) {
@@ -69,7 +112,7 @@ export function violationsAtRest({ github, units, started, head }) {
       );
     }
     if (final.includes(state) && state !== 'handed-over') {
-      const left = [...github.refs].filter(([ref, commit]) => ref.includes(`pr-1/${id}`) && !github.isMeddling(commit));
+      const left = [...github.refs.keys()].filter((ref) => ref.includes(`pr-1/${id}`) && !github.meddled.has(ref));
       expect(left.length === 0, `${id} is ${state} and left its branch`);
     }
   }

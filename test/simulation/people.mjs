@@ -1,36 +1,26 @@
 import { statementLine, statementsIn } from '../../dist/unit/statement.js';
 import { bot, headRef } from './github.mjs';
+import { policyText } from './setting.mjs';
 import { quickSigner } from './signer.mjs';
 
 const keys = Object.fromEntries(['author', 'reviewer', 'owner', 'stranger'].map((login) => [login, quickSigner()]));
 
-export const cast = () => ({
+export const people = {
   author: { id: 1, role: 'write', ...keys.author },
   reviewer: { id: 2, role: 'write', ...keys.reviewer },
   owner: { id: 3, role: 'admin', ...keys.owner },
   stranger: { id: 4, role: null, ...keys.stranger },
-});
+};
 
-const triggers = `triggers:
-  - { when: pushed, profile: ask }
-  - { when: check-failed, profile: fix }
-  - { when: changes-requested, profile: fix }
-  - { when: conflict, profile: fix }
-  - { when: labeled, label: agent, profile: fix }
-  - { when: schedule, cron: "0 * * * *", issue: 2, profile: fix, task: Tidy up. }
-`;
-
-export const policyText = ({ quorum, check, triggered }) => `version: 1
-${triggered ? triggers : ''}checks: { unit: ${check} }
-approval: { quorum: ${quorum}, expires: 1h }
-profiles:
-  fix: { agent: command, run: fix, verify: [unit] }
-  ask: { agent: command, run: ask, phases: [answer] }
-`;
+const profiles = [
+  [14, 'fix'],
+  [3, 'ask'],
+  [3, 'careful'],
+];
 
 /** What people do on the pull request and the issue, each with its weight. `send` puts a webhook on its uncertain way. */
-export function doings({ github, people, random, send, clock, quorum, triggered }) {
-  const { pick, chance } = random;
+export function doings({ github, random, send, clock, setting }) {
+  const { pick, chance, weighted } = random;
   const common = { installationId: 1, repository: { id: 1, name: 'acme/widgets' }, number: 1 };
   const shown = [];
   let pushes = 0;
@@ -68,6 +58,16 @@ export function doings({ github, people, random, send, clock, quorum, triggered 
   }
   const { number: _number, ...inRepository } = common;
 
+  /** One of a check's own buttons, its "Re-run", or "Re-run all checks". */
+  function press() {
+    const check = pick(github.checks);
+    if (!check) return;
+    const about = { ...inRepository, appId: 1, sha: check.sha, sender: account(chance(0.85) ? 'author' : 'stranger') };
+    const identifier = pick([...check.buttons.map((button) => button.identifier), null]);
+    if (chance(0.15)) send({ type: 'suite-rerequested', ...about });
+    else send({ type: 'check-pressed', ...about, checkRunId: check.id, name: check.name, identifier });
+  }
+
   function approve(by, line, { key = by, over = line } = {}) {
     const { unit, decision, pr, issue } = JSON.parse(line);
     const command = decision ? `resolve ${unit} ${decision}` : `approve ${unit}`;
@@ -91,16 +91,17 @@ export function doings({ github, people, random, send, clock, quorum, triggered 
 
   return {
     headMoved,
-    start: () => say('author', `/agent ${chance(0.85) ? 'fix' : 'ask'} it`, { starts: true, on: anywhere() }),
+    start: () => say('author', `/agent ${weighted(profiles)} it`, { starts: true, on: anywhere() }),
     weighted: [
       [16, withStatement((line) => approve(pick(['reviewer', 'owner']), line))],
       [4, withStatement((line) => ['reviewer', 'owner'].forEach((by) => void approve(by, line)))],
       [1, withStatement((line) => approve(pick(['author', 'stranger']), line))],
       [1, withStatement((line) => approve('reviewer', line, { key: 'stranger' }))],
       [1, withStatement((line) => approve('reviewer', line, { over: line.replace('"repoId":1', '"repoId":2') }))],
-      [2, () => say('author', '/agent fix more', { starts: true, on: anywhere() })],
+      [2, () => say('author', `/agent ${chance(0.8) ? 'fix' : 'careful'} more`, { starts: true, on: anywhere() })],
       [1.5, () => say('author', '/agent sync', { starts: true })],
       [3, () => steer(pick(['cancel', 'reject', 'refresh', 'retry']))],
+      [2, press],
       [1, () => steer('revise', 'differently')],
       [0.5, () => say(pick(['author', 'stranger']), 'No.', { verdict: 'changes_requested' })],
       [0.5, () => say('reviewer', 'Yes.', { verdict: 'approved' })],
@@ -113,7 +114,7 @@ export function doings({ github, people, random, send, clock, quorum, triggered 
         },
       ],
       [
-        triggered ? 4 : 0.5,
+        setting.triggered ? 4 : 0.5,
         () => {
           const sha = github.refs.get(headRef);
           github.red.add(sha);
@@ -167,7 +168,7 @@ export function doings({ github, people, random, send, clock, quorum, triggered 
         1,
         () => {
           const ref = pick([...github.refs.keys()].filter((name) => /countersign\/(units|pr-)/.test(name)));
-          if (ref) github.refs.set(ref, github.commit(null, `meddling ${pushes++}`));
+          if (ref) github.meddle(ref, `meddling ${pushes++}`);
         },
       ],
       [
@@ -175,7 +176,7 @@ export function doings({ github, people, random, send, clock, quorum, triggered 
         () =>
           github.refs.set(
             'refs/heads/main',
-            github.commit(null, 'policy', { policy: policyText({ quorum, triggered, check: `test-${pushes++}` }) }),
+            github.commit(null, 'policy', { policy: policyText(setting, `test-${pushes++}`) }),
           ),
       ],
       [0.3, () => Object.assign(github.pull, { protected: true })],

@@ -70,6 +70,7 @@ async function rulesVerdict(client: Client, name: string, branch: string): Promi
 
 async function keysVerdict({ api }: Repository): Promise<DoctorVerdict> {
   const writers = await api.writers();
+  if (!writers) return ok('The repository has over 100 collaborators, so their keys were not read.');
   const asked = writers.slice(0, 30);
   const keys = await Promise.all(asked.map(({ login }) => api.signingKeys(login)));
   const able = keys.filter(({ length }) => length > 0).length;

@@ -3,13 +3,15 @@ import PQueue from 'p-queue';
 import { visibleText } from '../../commands/visible.ts';
 import { KiB } from '../../formats/limits.ts';
 import { headBytes, plural, tailBytes } from '../../formats/text.ts';
+import type { Role } from '../../policy/reviewers.ts';
 import type { CauseRef } from '../../unit/cause.ts';
 import type { Context, Remark, Thread } from '../../unit/context.ts';
 import type { AppIdentity } from '../app/app.ts';
-import { type CiResult, listOtherCheckRuns, listStatuses, readJobLog } from '../ci.ts';
+import { type CiResult, isAllClear, listOtherCheckRuns, listStatuses, readJobLog } from '../ci.ts';
 import type { Client } from '../client.ts';
 import { failedAs, GitHubError } from '../errors.ts';
-import { getRole } from '../people.ts';
+import type { ReadField } from '../fields.ts';
+import { loginOf } from '../people.ts';
 import {
   type Author,
   type Comment,
@@ -28,6 +30,8 @@ type ContextRequest = {
   at: string;
   trigger: Pick<CauseRef, 'kind' | 'id' | 'thread'>;
   app: Pick<AppIdentity, 'id' | 'botLogin'>;
+  read: ReadField;
+  roleOf(login: string): Promise<Role | null>;
 };
 
 const mostLogs = 10;
@@ -40,23 +44,19 @@ const someAtATime = <Item, Result>(items: Item[], work: (item: Item) => Promise<
 
 const personOf = (author: Author): string | undefined => (author?.__typename === 'User' ? author.login : undefined);
 
-/** A bot's login comes without its suffix here, and could pass for a person's. */
-const nameOf = (author: Author): string =>
-  author ? `${author.login}${author.__typename === 'Bot' ? '[bot]' : ''}` : 'ghost';
-
-async function writersAmong(client: Client, repo: string, texts: Written[]): Promise<Set<string | undefined>> {
+async function writersAmong(roleOf: ContextRequest['roleOf'], texts: Written[]): Promise<Set<string | undefined>> {
   const people = [
     ...new Set(texts.flatMap(({ author, editor }) => [author, editor].flatMap((one) => personOf(one) ?? []))),
   ];
-  const roles = await someAtATime(people, (login) => getRole(client, repo, login));
+  const roles = await someAtATime(people, roleOf);
   return new Set(people.filter((_login, index) => roles[index]));
 }
 
-async function gatherTalk(client: Client, repo: string, { number, head, at, trigger, app }: ContextRequest) {
+async function gatherTalk(client: Client, repo: string, { number, head, at, trigger, app, roleOf }: ContextRequest) {
   const all = await (head ? readConversation : readIssueConversation)(client, repo, number);
   const sinceTrigger = (time: string) => Date.parse(time) - Date.parse(at);
   const counts = ({ createdAt, isMinimized, author }: Comment) =>
-    sinceTrigger(createdAt) <= 0 && !isMinimized && nameOf(author) !== app.botLogin;
+    sinceTrigger(createdAt) <= 0 && !isMinimized && loginOf(author) !== app.botLogin;
 
   const reviews = all.reviews.flatMap((review) =>
     review.submittedAt && review.state !== 'DISMISSED' ? { ...review, createdAt: review.submittedAt } : [],
@@ -75,13 +75,13 @@ async function gatherTalk(client: Client, repo: string, { number, head, at, trig
   const saidIn = ({ comments }: ReviewThread) =>
     comments.some(counts) ? comments.filter((one, index) => counts(one) || (index === 0 && !one.isMinimized)) : [];
   const inThreads = [...open, ...(focus ? [focus] : [])].flatMap(saidIn);
-  const writers = await writersAmong(client, repo, [all.description, ...discussion, ...inThreads]);
+  const writers = await writersAmong(roleOf, [all.description, ...discussion, ...inThreads]);
 
   function remarkOf({ author, editor, lastEditedAt, createdAt, body }: Written): Remark {
     // Times are whole seconds, so an edit in the trigger's own second may have come after it.
     const soundEdit = lastEditedAt === null || (sinceTrigger(lastEditedAt) < 0 && writers.has(personOf(editor)));
     return {
-      author: nameOf(author),
+      author: loginOf(author),
       trusted: writers.has(personOf(author)) && soundEdit,
       at: createdAt,
       text: visibleText(body),
@@ -130,8 +130,13 @@ function bestEffort(omitted: Set<string>) {
   };
 }
 
-async function gatherFailures(client: Client, repo: string, { head, at, app }: ContextRequest, omitted: Set<string>) {
-  if (!head) return [];
+async function gatherFailures(
+  client: Client,
+  repo: string,
+  { head, at, app, read }: ContextRequest,
+  omitted: Set<string>,
+) {
+  if (!head || (await isAllClear(read, head))) return [];
   const ifReadable = bestEffort(omitted);
   const results = await Promise.all([
     ifReadable(() => listOtherCheckRuns(client, repo, head, app.id), [], 'Check runs', 'Checks'),
@@ -158,7 +163,7 @@ async function gatherFailures(client: Client, repo: string, { head, at, app }: C
 export async function resolvedOwnThreads(client: Client, repo: string, number: number, botLogin: string) {
   const { threads } = await readConversation(client, repo, number);
   return threads.flatMap(({ isResolved, comments: [first] }) =>
-    first && (isResolved || first.isMinimized) && nameOf(first.author) === botLogin ? first.body : [],
+    first && (isResolved || first.isMinimized) && loginOf(first.author) === botLogin ? first.body : [],
   );
 }
 

@@ -1,5 +1,7 @@
 // GraphQL, because REST tells neither which threads are resolved nor who edited a text and when.
+
 import { at, type Client, query } from '../client.ts';
+import { type Page, page, toTheEnd } from '../fields.ts';
 
 export type Author = { __typename: string; login: string } | null;
 
@@ -8,8 +10,6 @@ export type Written = { body: string; createdAt: string; author: Author; lastEdi
 export type Comment = Written & { fullDatabaseId: string; isMinimized: boolean };
 type PullReview = Comment & { state: string; submittedAt: string | null };
 type LineComment = Comment & { diffHunk: string };
-
-type Page<Node> = { nodes: (Node | null)[]; pageInfo: { hasNextPage: boolean; endCursor: string | null } };
 
 type ThreadPlace = { id: string; isResolved: boolean; path: string; line: number | null; startLine: number | null };
 
@@ -35,7 +35,6 @@ type PullConversation = {
 
 const written = 'body createdAt lastEditedAt author { __typename login } editor { __typename login }';
 const comment = `${written} fullDatabaseId isMinimized`;
-const page = (fields: string) => `{ nodes { ${fields} } pageInfo { hasNextPage endCursor } }`;
 const lineComments = page(`${comment} diffHunk`);
 
 const renames = `timelineItems(last: 100, itemTypes: [RENAMED_TITLE_EVENT]) {
@@ -66,13 +65,6 @@ export const queries = {
     node(id: $id) { ... on PullRequestReviewThread { comments(first: 100, after: $after) ${lineComments} } }
   }`,
 };
-
-async function toTheEnd<Node>(first: Page<Node>, next: (after: string | null) => Promise<Page<Node>>): Promise<Node[]> {
-  const nodes = [...first.nodes];
-  for (let last = first; last.pageInfo.hasNextPage; nodes.push(...last.nodes))
-    last = await next(last.pageInfo.endCursor);
-  return nodes.filter((node) => node !== null);
-}
 
 /** Everything said on a pull request. It takes one request unless some list has more than 100 entries. */
 export async function readConversation(client: Client, repo: string, number: number): Promise<PullConversation> {

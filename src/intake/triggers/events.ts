@@ -4,16 +4,12 @@ import { watchesCheck } from '../../policy/triggers.ts';
 import { triggeringPolicy } from '../../services/triggers.ts';
 import { setSchedules } from '../../store/schedules.ts';
 import { targetOf } from '../../targets/table.ts';
-import { awaitSettling, type Delivery, type Of, whereOf } from '../delivery.ts';
+import { awaitSettling, type Delivery, type Of, repositoryOf, whereOf } from '../delivery.ts';
 import { admitOccasion, endOutdatedReviews, fire, type Occasion } from './fire.ts';
 
 /** The repository of an event, and those of its triggers that are of `kinds`. */
-async function triggersFor(
-  event: { installationId: number; repository: { id: number } },
-  delivery: Delivery,
-  ...kinds: Trigger['when'][]
-) {
-  const repository = await delivery.services.repository(event.installationId, event.repository.id);
+async function triggersFor(event: Parameters<typeof repositoryOf>[0], delivery: Delivery, ...kinds: Trigger['when'][]) {
+  const repository = await repositoryOf(event, delivery);
   const policy = await triggeringPolicy(delivery.services, repository);
   const triggers = (policy?.triggers ?? []).filter(({ when }) => kinds.includes(when));
   return {

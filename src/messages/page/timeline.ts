@@ -104,8 +104,9 @@ function describeIntent(action: Action): string | null {
     case 'create-commit':
       return 'Asking GitHub to make and sign the commit';
     case 'set-ref': {
-      const { purpose, ref, to } = action.args;
+      const { purpose, ref, to, branch } = action.args;
       if (purpose === 'stage') return null;
+      if (branch) return `Publishing the candidate ${short(to)}, with the branch ${branchOf(branch.ref)}`;
       return purpose === 'branch' ? `Pushing the branch ${branchOf(ref)}` : `Publishing the candidate ${short(to)}`;
     }
     case 'land':

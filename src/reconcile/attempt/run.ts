@@ -62,7 +62,12 @@ async function runLeased(services: Services, row: UnitRow, lease: Lease, drain: 
   try {
     journal = await loadJournal(services, row);
     if (journal.state.state !== 'queued') return true;
-    const loaded = { services, row, journal, repository: await services.repository(row.installation, row.repo_id) };
+    const loaded = {
+      services,
+      row,
+      journal,
+      repository: await services.repository(row.installation, row.repo_id, row.repo),
+    };
     mirror = loaded.repository.mirror;
     const frozen = await prepare(loaded);
     const next = { attempt: journal.state.attempts + 1, generation: lease.holder };
@@ -79,11 +84,13 @@ async function runLeased(services: Services, row: UnitRow, lease: Lease, drain: 
       return false;
     }
     const fault = randomUUID().slice(0, 8);
-    const stopped = drain.aborted || pulse.fenced.aborted;
+    await journal?.reload();
+    const isCurrent = claim !== undefined && journal?.state.attempt?.generation === claim.generation;
+    // An attempt can learn that it is over from a refused write, before its pulse does.
+    const stopped = drain.aborted || pulse.fenced.aborted || (claim !== undefined && !isCurrent);
     const passes = !retryOf(error, 0).fault || (!stopped && (await mirror?.rebuildIfDamaged()));
     log[stopped ? 'debug' : passes ? 'warn' : 'error']({ err: error, fault }, 'attempt did not finish');
-    await journal?.reload();
-    if (journal && claim && journal.state.attempt?.generation === claim.generation) {
+    if (journal && claim && isCurrent) {
       await loseAttempt(journal, claim, drain.aborted);
     } else if (journal?.state.state === 'queued' && !claim && !passes) {
       if (services.doubts.heard(`attempt:${row.id}`, `fault ${journal.state.attempts}`) < doubtMs.fault) return false;

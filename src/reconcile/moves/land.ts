@@ -17,6 +17,8 @@ export function land(loaded: LoadedUnit, seen: Observation, landing: ArgsOf<'lan
   const { repository, journal } = loaded;
   const target = targetOf(repository, journal.state);
   return {
+    // On an issue it takes two writes, and only the first is conditional.
+    conditional: !journal.state.onIssue && !seen.holdsCandidate,
     async observe() {
       const receipt = await target.landed(seen.target, landing);
       return receipt ? { found: 'receipt', receipt } : { found: 'nothing' };
@@ -29,7 +31,9 @@ export function land(loaded: LoadedUnit, seen: Observation, landing: ArgsOf<'lan
       return isApproved(loaded, seen) && !hasMoved(journal.state, seen.target);
     },
     async perform() {
-      const failure = pushFailure(await target.land(seen.target, landing, () => currentView(loaded, seen)));
+      const outcome = await target.land(seen.target, landing, () => currentView(loaded, seen));
+      if (outcome.receipt) return { receipt: outcome.receipt };
+      const failure = pushFailure(outcome);
       return seen.target.fork && failure?.code === 'forbidden' ? { ...failure, code: 'fork' } : failure;
     },
   };

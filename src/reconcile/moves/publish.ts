@@ -1,6 +1,7 @@
 import { doubtMs } from '../../effects/doubts.ts';
-import type { ReadBack } from '../../effects/run-effect.ts';
+import type { Confirmed, ReadBack } from '../../effects/run-effect.ts';
 import { NotYet } from '../../formats/errors.ts';
+import type { RefUpdate } from '../../git/push.ts';
 import type { ArgsOf, Effect, WriteFailure } from '../../services/act.ts';
 import { fetchChange, type LoadedUnit, packetOf } from '../../services/loaded-unit.ts';
 import type { PushOutcome } from '../../services/mirror.ts';
@@ -46,21 +47,36 @@ export async function branchRisk(loaded: LoadedUnit): Promise<BranchRisk | undef
   return path === undefined ? undefined : { kind: 'runs-on-create', path };
 }
 
-export const setRef = (
-  loaded: LoadedUnit,
-  { purpose, ref, from, to }: ArgsOf<'set-ref'>,
-  prepared = false,
-): Effect => ({
-  async observe(): Promise<ReadBack> {
-    const commit = await loaded.repository.api.refAt(ref);
-    if (commit === from) return { found: 'nothing' };
-    return { found: commit === to ? 'receipt' : 'other', receipt: { ref, commit } };
-  },
-  async perform() {
-    if (!prepared) await (purpose === 'branch' ? branchTip(loaded) : fetchCandidate(loaded));
-    return pushFailure(await loaded.repository.mirror.push({ ref, from, to }));
-  },
-});
+/** Git's report of a compare-and-swap is the receipt. */
+export async function moveRef(
+  { repository }: LoadedUnit,
+  update: RefUpdate,
+): Promise<WriteFailure | Confirmed | undefined> {
+  const outcome = await repository.mirror.push(update);
+  return outcome.kind === 'pushed' ? { receipt: { ref: update.ref, commit: update.to } } : pushFailure(outcome);
+}
+
+/** With `prepared`, the mirror has what is to be pushed. */
+export function setRef(loaded: LoadedUnit, args: ArgsOf<'set-ref'>, prepared = false): Effect {
+  const { api, mirror } = loaded.repository;
+  const { purpose, ref, from, to, branch } = args;
+  return {
+    conditional: true,
+    async observe(): Promise<ReadBack> {
+      const [commit, tip] = await Promise.all([api.refAt(ref), branch && api.refAt(branch.ref)]);
+      if (commit === from) return { found: 'nothing' };
+      if (commit !== to) return { found: 'other', receipt: { ref, commit } };
+      return { found: 'receipt', receipt: { ref, commit, ...(branch && { branch: tip === branch.to }) } };
+    },
+    async perform() {
+      if (!prepared) await (purpose === 'branch' || branch ? branchTip(loaded) : fetchCandidate(loaded));
+      if (branch && (await mirror.push({ ref, from, to }, branch)).kind === 'pushed')
+        return { receipt: { ref, commit: to, branch: true } };
+      // A refusal does not always say which of two refs it is for. Then each goes alone, the branch as the next move.
+      return moveRef(loaded, { ref, from, to });
+    },
+  };
+}
 
 /** A commit that no ref names cannot be looked up, so after a lost reply another is made. The first is never used. */
 export function createCommit(loaded: LoadedUnit, { tree }: ArgsOf<'create-commit'>): Effect {

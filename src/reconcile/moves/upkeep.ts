@@ -10,7 +10,7 @@ import { attestationDue, removal, removalsDue } from '../../unit/decide/upkeep.t
 import { attestationRef, candidateBranch, transportPrefix } from '../../unit/names.ts';
 import { approvedStatement, isFinal, type Unit } from '../../unit/state.ts';
 import { isLanding } from '../../unit/statement.ts';
-import { pushFailure } from './publish.ts';
+import { moveRef } from './publish.ts';
 
 export async function attest(loaded: LoadedUnit): Promise<void> {
   const { services, repository, journal } = loaded;
@@ -30,12 +30,13 @@ export async function attest(loaded: LoadedUnit): Promise<void> {
   const ref = attestationRef(statement.candidate);
   let from: string | null = null;
   await act(unitEffectLog(loaded), action, {
+    conditional: true,
     async observe() {
       from = await repository.api.refAt(ref);
       // Anything else there is not this landing's attestation, and must not keep it out.
       return from === commit ? { found: 'receipt', receipt: { ref, commit } } : { found: 'nothing' };
     },
-    perform: async () => pushFailure(await repository.mirror.push({ ref, from, to: commit })),
+    perform: () => moveRef(loaded, { ref, from, to: commit }),
   });
 }
 
@@ -59,14 +60,15 @@ export async function tidy(loaded: LoadedUnit): Promise<void> {
   for (const action of removals) {
     if (action.kind !== 'remove-ref') continue;
     const { ref, commit } = action.args;
-    let from: string | null = null;
+    let from: string | null = commit;
     await act(unitEffectLog(loaded), action, {
+      conditional: true,
       async observe() {
         from = await repository.api.refAt(ref);
         const ours = from !== null && (from === commit || pushed.includes(from));
         return ours ? { found: 'nothing' } : { found: 'receipt', receipt: { ref, commit: from } };
       },
-      perform: async () => pushFailure(await repository.mirror.push({ ref, from, to: null })),
+      perform: () => moveRef(loaded, { ref, from, to: null }),
     });
   }
   if (pastRetention) await purge(services, journal);

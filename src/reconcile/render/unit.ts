@@ -6,6 +6,7 @@ import type { Observation } from '../../unit/decide/next.ts';
 import { checkName } from '../../unit/names.ts';
 import type { Unit } from '../../unit/state.ts';
 import type { UnitView } from '../../unit/view.ts';
+import type { Look } from '../observe.ts';
 import { showStatus, statusKey } from './status.ts';
 import { progressOf, viewOf } from './view.ts';
 import { checkKey, latestMark, renderedKeys, showCheck } from './write.ts';
@@ -45,7 +46,7 @@ export async function currentView(
 }
 
 /** Brings the check runs and the status comment in line with the unit. What is current already costs no request. */
-export async function render(loaded: LoadedUnit, seen: Observation): Promise<void> {
+export async function render(loaded: LoadedUnit, seen: Look): Promise<void> {
   const { services, repository, journal } = loaded;
   const shown = () => journal.state.ledger.done.get(progressKey(journal.state))?.receipt;
   const showsWork = isAttempting(journal.state) && shown()?.completed === false;
@@ -62,6 +63,7 @@ export async function render(loaded: LoadedUnit, seen: Observation): Promise<voi
       content: { ...renderCheck(view, place), detailsUrl: place === 'earlier' ? null : view.links.page },
       mark: () => latestMark(journal),
       ifPresent: place === 'earlier',
+      justSeen: seen.checks.get(commit),
     });
 
   const candidate = unit.candidate?.transportRef ? unit.candidate.commit : undefined;

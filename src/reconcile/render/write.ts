@@ -1,7 +1,7 @@
 import type { ReadBack } from '../../effects/run-effect.ts';
 import { digestOf } from '../../formats/json.ts';
-import type { CommentId, CommentPlace, RepositoryApi } from '../../github/api.ts';
-import type { CheckContent } from '../../github/checks.ts';
+import type { CommentId, CommentPlace } from '../../github/api.ts';
+import type { CheckContent, OwnCheck } from '../../github/checks.ts';
 import { paragraphs } from '../../messages/markdown/markup.ts';
 import { act, type EffectLog } from '../../services/act.ts';
 import { externalId, markComment, readExternalId } from '../../services/loaded-unit.ts';
@@ -39,6 +39,7 @@ export async function showComment(
 ) {
   const marker = markerOf(key);
   const content = short(text);
+  const receiptOf = ({ id, kind }: CommentId) => ({ id, kind, ...(completed !== undefined && { completed }) });
   let known = knownAs(effectLog, key);
   await act(
     effectLog,
@@ -48,12 +49,7 @@ export async function showComment(
         const comment = await repository.api.findComment(place, marker, known);
         known = comment ?? undefined;
         const current = comment?.body.includes(`${marker}${content} -->`);
-        return comment && current
-          ? {
-              found: 'receipt',
-              receipt: { id: comment.id, kind: comment.kind, ...(completed !== undefined && { completed }) },
-            }
-          : { found: 'nothing' };
+        return comment && current ? { found: 'receipt', receipt: receiptOf(comment) } : { found: 'nothing' };
       },
       async perform() {
         const body = paragraphs(
@@ -62,8 +58,7 @@ export async function showComment(
           mark && markComment(mark()),
           `${marker}${content} -->`,
         );
-        known = await repository.api.saveComment(place, body, known);
-        return undefined;
+        return { receipt: receiptOf(await repository.api.saveComment(place, body, known)) };
       },
     },
   );
@@ -100,19 +95,23 @@ type CheckToShow = {
   mark(): string;
   /** Only replace a check run that exists. */
   ifPresent?: boolean;
+  /** The check runs of that name on the commit, if this step has read them. */
+  justSeen?: OwnCheck[] | undefined;
 };
 
 /** Creates the unit's check run on a commit once, and from then on overwrites it. */
 export async function showCheck(effectLog: EffectLog, repository: Repository, check: CheckToShow): Promise<void> {
   const { unit, name, commit, content } = check;
   const digest = short(content);
-  let latest: Awaited<ReturnType<RepositoryApi['checks']>>[number] | undefined;
+  let { justSeen } = check;
+  let latest: OwnCheck | undefined;
   await act(
     effectLog,
     { kind: 'render', key: checkKey(commit), args: { content: digest } },
     {
       async observe(): Promise<ReadBack> {
-        [latest] = await repository.api.checks(commit, name);
+        [latest] = justSeen ?? (await repository.api.checks(commit, name));
+        justSeen = undefined;
         if (!latest) return check.ifPresent ? { found: 'receipt', receipt: {} } : { found: 'nothing' };
         // A journal restored from before a landing must not unsay it.
         const unsays = latest.conclusion === 'success' && content.conclusion !== 'success';
@@ -122,13 +121,13 @@ export async function showCheck(effectLog: EffectLog, repository: Repository, ch
       async perform() {
         // GitHub does not reopen a completed run.
         const id = latest?.completed && content.status !== 'completed' ? undefined : latest?.id;
-        await repository.api.saveCheck(
+        const { url, completed } = await repository.api.saveCheck(
           commit,
           name,
           { ...content, externalId: externalId(unit, check.mark(), digest) },
           id,
         );
-        return undefined;
+        return { receipt: { url, completed } };
       },
     },
   );
@@ -141,9 +140,12 @@ export async function showReaction(effectLog: EffectLog, repository: Repository,
     effectLog,
     { kind: 'render', key: 'reaction', args: { content: 'eyes' } },
     {
-      observe: async () =>
-        (await repository.api.hasReacted(trigger)) ? { found: 'receipt', receipt: {} } : { found: 'nothing' },
-      perform: async () => void (await repository.api.react(trigger)),
+      // GitHub keeps one reaction of a kind from each account, so there is nothing to look for.
+      observe: async () => ({ found: 'nothing' }),
+      async perform() {
+        await repository.api.react(trigger);
+        return { receipt: {} };
+      },
     },
   );
 }

@@ -120,10 +120,13 @@ function publish(unit: Unit, rules: Rules): Move | undefined {
   const { candidate } = unit;
   if (!candidate || candidate.transportRef) return undefined;
   const ref = transportRef(unit.id, unit.transportRefs + 1);
-  const pin = (purpose: 'stage' | 'transport', name: string): Move =>
-    act(unit, { kind: 'set-ref', key: name, args: { purpose, ref: name, from: null, to: candidate.commit } });
+  const pin = (purpose: 'stage' | 'transport', name: string, branch?: BranchPlan): Move => {
+    const args = { purpose, ref: name, from: null, to: candidate.commit, ...(branch && { branch }) };
+    return act(unit, { kind: 'set-ref', key: name, args });
+  };
   const mustBeSigned = rules.commits === 'verified' || unit.terms.signedCommits;
-  if (!mustBeSigned || candidate.madeByGitHub) return pin('transport', ref);
+  if (!mustBeSigned || candidate.madeByGitHub)
+    return pin('transport', ref, unit.fork ? undefined : branchDue(unit, rules));
   // GitHub can only commit a tree that it has.
   if (!unit.refs.has(`${ref}-tree`)) return pin('stage', `${ref}-tree`);
   return act(unit, {
@@ -133,8 +136,17 @@ function publish(unit: Unit, rules: Rules): Move | undefined {
   });
 }
 
-/** The action names the candidate. Whoever performs it puts the branch's real tip in its place. */
+type BranchPlan = { key: string; ref: string; from: string | null; to: string };
+
 function promote(unit: Unit, rules: Rules): Move | undefined {
+  const due = branchDue(unit, rules);
+  if (!due) return undefined;
+  const { key, ...update } = due;
+  return { move: 'act', action: { kind: 'set-ref', key, args: { purpose: 'branch', ...update } } };
+}
+
+/** The plan names the candidate. Whoever performs it puts the branch's real tip in its place. */
+function branchDue(unit: Unit, rules: Rules): BranchPlan | undefined {
   const { candidate } = unit;
   if (!candidate || candidate.branch || !rules.profile.branch) return undefined;
   if (candidate.branchRisk && !unit.landingRefusal) return undefined;
@@ -145,8 +157,7 @@ function promote(unit: Unit, rules: Rules): Move | undefined {
   const key = `${ref}:${unit.revision}`;
   // The transport ref is enough to review and to land, so a repository that forbids new branches loses only those.
   if (unit.ledger.failed.has(key)) return undefined;
-  const args = { purpose: 'branch' as const, ref, from: unit.refs.get(ref) ?? null, to: candidate.commit };
-  return { move: 'act', action: { kind: 'set-ref', key, args } };
+  return { key, ref, from: unit.refs.get(ref) ?? null, to: candidate.commit };
 }
 
 function land(unit: Unit, { target, holdsCandidate }: Observation): Move {

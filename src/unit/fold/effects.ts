@@ -1,5 +1,5 @@
 import { PushRefusal } from '../events.ts';
-import type { Receipt } from '../gate/action.ts';
+import type { Action, Receipt } from '../gate/action.ts';
 import { applyToLedger, type Intent, insist, type LedgerEvent } from '../gate/ledger.ts';
 import { approvedStatement, isFinal, type Unit } from '../state.ts';
 import { isLanding } from '../statement.ts';
@@ -42,6 +42,11 @@ function checkIntent(unit: Unit, { action }: Intent): void {
   if (action.kind === 'set-ref' && action.args.purpose !== 'branch') {
     insist(action.args.to === unit.candidate?.commit, 'a transport ref pins something other than the candidate');
   }
+  if (action.kind === 'set-ref') {
+    // An intent for the branch alone answers for it from here on.
+    if (action.args.purpose === 'branch') unit.unconfirmedBranch = null;
+    else if (action.args.branch) unit.unconfirmedBranch = action.args.branch;
+  }
   if (action.kind === 'land') {
     const statement = approvedStatement(unit);
     insist(unit.state === 'awaiting-approval' && isLanding(statement), 'a landing began unapproved');
@@ -54,7 +59,22 @@ function checkIntent(unit: Unit, { action }: Intent): void {
   }
 }
 
-function noteReceipt(unit: Unit, { action }: Intent, receipt: Receipt, at: number): void {
+/** Two refs that went in one push count from here on as two effects, since each can be meddled with alone. */
+function separate(unit: Unit, action: Extract<Action, { kind: 'set-ref' }>, receipt: Receipt, at: number): void {
+  const { branch, ...own } = action.args;
+  const note = (key: string, args: typeof own) => {
+    const done = { action: { ...action, key, args }, receipt: { ref: args.ref, commit: args.to } };
+    unit.ledger.done.set(key, done);
+    return done;
+  };
+  note(action.key ?? '', own);
+  if (!branch || receipt.branch !== true) return;
+  const { key, ...update } = branch;
+  const done = note(key, { purpose: 'branch', ...update });
+  noteReceipt(unit, done, done.receipt, at);
+}
+
+function noteReceipt(unit: Unit, { action }: Pick<Intent, 'action'>, receipt: Receipt, at: number): void {
   const { candidate } = unit;
   if (action.kind === 'remove-ref') unit.refs.delete(action.args.ref);
   if (!candidate) return;
@@ -65,11 +85,15 @@ function noteReceipt(unit: Unit, { action }: Intent, receipt: Receipt, at: numbe
   } else if (action.kind === 'set-ref') {
     const { purpose, ref, to } = action.args;
     unit.refs.set(ref, to);
-    if (purpose === 'branch') candidate.branch = ref;
+    if (purpose === 'branch') {
+      candidate.branch = ref;
+      unit.unconfirmedBranch = null;
+    }
     if (purpose === 'transport') {
       candidate.transportRef = ref;
       unit.transportRefs++;
     }
+    if (action.args.branch) separate(unit, action, receipt, at);
   } else if (action.kind === 'land') {
     unit.refs.delete(action.args.ref);
     unit.state = 'landed';

@@ -53,6 +53,7 @@ const open = ({ origin, terms }: Of<'opened'>, at: number): Unit => ({
   failedRevision: null,
   transportRefs: 0,
   refs: new Map(),
+  unconfirmedBranch: null,
   statements: [],
   issuedOn: terms.base,
   pastStatements: [],

@@ -32,6 +32,7 @@ export function end(unit: Unit, ending: Ending, at: number): void {
   if (pending?.action.kind === 'land' && ending.cause !== 'gone') return;
   // It may have been pushed, so it must be cleaned up.
   if (pending?.action.kind === 'set-ref') unit.refs.set(pending.action.args.ref, pending.action.args.to);
+  if (unit.unconfirmedBranch) unit.refs.set(unit.unconfirmedBranch.ref, unit.unconfirmedBranch.to);
   if (pending) applyToLedger(unit.ledger, { type: 'intent-dropped', id: pending.action.id, reason: 'The unit ended.' });
   unit.state = stateAfter[ending.cause];
   unit.endedAt = at;

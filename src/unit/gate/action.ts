@@ -49,6 +49,8 @@ export const AppAction = z.discriminatedUnion('kind', [
     ref: z.string(),
     from: ObjectId.nullable(),
     to: ObjectId,
+    /** The candidate's branch, if it goes in the same push. The receipt's `branch` says whether it did. */
+    branch: z.strictObject({ key: z.string(), ref: z.string(), from: ObjectId.nullable(), to: ObjectId }).optional(),
   }),
   contract('land', 'publish', { ref: z.string(), base: ObjectId, candidate: ObjectId }),
   contract('post-report', 'publish', { content: Digest }),

@@ -117,7 +117,7 @@ async function codeownersErrors({ world, repo, url }: Call) {
   return json({ errors });
 }
 
-const ruleTypes: Partial<Record<Protection, string>> = {
+export const ruleTypes: Partial<Record<Protection, string>> = {
   ruleset: 'pull_request',
   'signed-ruleset': 'required_signatures',
 };

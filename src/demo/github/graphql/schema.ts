@@ -1,0 +1,69 @@
+import { buildSchema } from 'graphql';
+
+const list = (node: string) => `type ${node}Connection { nodes: [${node}] pageInfo: PageInfo! }`;
+const paging = 'first: Int, after: String';
+const written = 'body: String! createdAt: String! lastEditedAt: String author: Actor editor: Actor';
+const comment = `${written} fullDatabaseId: String isMinimized: Boolean!`;
+const topic = `${written} title: String! comments(${paging}): IssueCommentConnection!
+  timelineItems(last: Int, itemTypes: [TimelineItemType!]): TimelineItemConnection!`;
+
+/** The part of GitHub's schema that Countersign uses. scripts/extract-openapi checks the queries against the whole. */
+export const schema = buildSchema(`
+  type Query { repository(owner: String!, name: String!): Repository node(id: ID!): Node }
+  interface Node { id: ID! }
+  type PageInfo { hasNextPage: Boolean! endCursor: String }
+
+  type Repository {
+    databaseId: Int nameWithOwner: String! url: String! isPrivate: Boolean!
+    defaultBranchRef: Ref ref(qualifiedName: String!): Ref object(oid: String, expression: String): GitObject
+    issue(number: Int!): Issue pullRequest(number: Int!): PullRequest
+    pullRequests(${paging}, states: [PullRequestState!], baseRefName: String): PullRequestConnection!
+  }
+  type Ref { prefix: String! name: String! target: GitObject rules(${paging}): RepositoryRuleConnection }
+  type RepositoryRule { type: String! }
+
+  interface GitObject { oid: String! }
+  type Blob implements GitObject { oid: String! text: String }
+  type Commit implements GitObject {
+    oid: String! statusCheckRollup: StatusCheckRollup
+    checkSuites(${paging}, filterBy: CheckSuiteFilter): CheckSuiteConnection
+  }
+  input CheckSuiteFilter { appId: Int }
+  type CheckSuite { checkRuns(${paging}, filterBy: CheckRunFilter): CheckRunConnection }
+  input CheckRunFilter { checkName: String checkType: CheckRunType }
+  enum CheckRunType { ALL }
+  type CheckRun { databaseId: Int name: String! status: String! conclusion: String externalId: String url: String! }
+  type StatusCheckRollup { contexts(${paging}): StatusCheckRollupContextConnection! }
+  type StatusCheckRollupContextConnection {
+    checkRunCountsByState: [StateCount!] statusContextCountsByState: [StateCount!]
+  }
+  type StateCount { state: String! count: Int! }
+
+  interface Actor { login: String! }
+  type User implements Actor { login: String! databaseId: Int }
+  type Bot implements Actor { login: String! databaseId: Int }
+
+  type Issue { ${topic} }
+  enum PullRequestState { OPEN CLOSED MERGED }
+  type PullRequest {
+    ${topic} number: Int! state: PullRequestState! isDraft: Boolean!
+    isCrossRepository: Boolean! maintainerCanModify: Boolean! headRepository: Repository
+    headRefName: String! headRefOid: String! baseRefName: String! baseRefOid: String!
+    assignees(${paging}): UserConnection! reviewRequests(${paging}): ReviewRequestConnection
+    reviews(${paging}): PullRequestReviewConnection reviewThreads(${paging}): PullRequestReviewThreadConnection!
+  }
+  type ReviewRequest { requestedReviewer: Actor }
+  enum TimelineItemType { RENAMED_TITLE_EVENT }
+  union TimelineItem = RenamedTitleEvent
+  type RenamedTitleEvent { createdAt: String! previousTitle: String! }
+  type IssueComment { ${comment} }
+  type PullRequestReview { ${comment} state: String! submittedAt: String }
+  type PullRequestReviewComment { ${comment} diffHunk: String! }
+  type PullRequestReviewThread implements Node {
+    id: ID! isResolved: Boolean! path: String! line: Int startLine: Int
+    comments(${paging}): PullRequestReviewCommentConnection!
+  }
+
+  ${['RepositoryRule', 'CheckSuite', 'CheckRun', 'User', 'ReviewRequest', 'TimelineItem', 'IssueComment'].map(list)}
+  ${['', 'Review', 'ReviewComment', 'ReviewThread'].map((part) => list(`PullRequest${part}`))}
+`);

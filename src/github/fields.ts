@@ -1,0 +1,89 @@
+// Reads that begin together travel in one GraphQL query, whichever repositories they are about.
+import DataLoader from 'dataloader';
+import { at, type Client, partialQuery, queryFailure } from './client.ts';
+import { GitHubError } from './errors.ts';
+import type { RepositoryInfo } from './repositories.ts';
+
+/** A field of GraphQL's `Repository`, with its arguments and selection. The fields in `optional` may be refused. */
+export type Field = { text: string; optional?: readonly string[] };
+
+/** Resolves to the field's value in one repository. */
+export type ReadField = <Value>(field: Field) => Promise<Value>;
+
+type Asked = Field & { repo: string };
+
+type Answer = {
+  databaseId: number;
+  nameWithOwner: string;
+  isPrivate: boolean;
+  defaultBranchRef: { name: string } | null;
+  value: unknown;
+};
+
+/** A GraphQL string is written as a JSON one. */
+export const literal = (text: string): string => JSON.stringify(text);
+
+export function queryFor(asked: readonly Asked[]): string {
+  const parts = asked.map(({ repo: name, text }, index) => {
+    const { owner, repo } = at(name);
+    return `r${index}: repository(owner: ${literal(owner)}, name: ${literal(repo)}) {
+      databaseId nameWithOwner isPrivate defaultBranchRef { name } value: ${text}
+    }`;
+  });
+  return `query Fields { ${parts.join('\n')} }`;
+}
+
+async function readAll(client: Client, asked: readonly Asked[]): Promise<(Answer | GitHubError)[]> {
+  const { data, errors } = await partialQuery<Record<string, Answer | null>>(client, queryFor(asked), {});
+  return asked.map(({ repo, optional = [] }, index) => {
+    const answer = data?.[`r${index}`];
+    const error = errors.find(
+      ({ path = [] }) => path[0] === `r${index}` && !path.some((step) => optional.includes(String(step))),
+    );
+    if (error?.type === 'NOT_FOUND' && error.path?.length === 1) return new GitHubError('gone', error.message);
+    if (error) return queryFailure(error);
+    return answer ?? new GitHubError('unavailable', `GitHub's answer to a query says nothing of ${repo}.`);
+  });
+}
+
+const loaders = new WeakMap<Client, DataLoader<Asked, Answer>>();
+
+/**
+ * Every answer says which repository it came from. If that is no longer as `about` has it, the read fails in a way
+ * that passes, after a call of `onChange`.
+ */
+export function fieldReader(client: Client, about: RepositoryInfo, onChange: () => void): ReadField {
+  const loader =
+    loaders.get(client) ??
+    new DataLoader<Asked, Answer>((asked) => readAll(client, asked), { cache: false, maxBatchSize: 50 });
+  loaders.set(client, loader);
+  return async <Value>(field: Field) => {
+    const answer = await loader.load({ ...field, repo: about.name }).catch((error) => {
+      if (error.kind === 'gone') onChange();
+      throw error;
+    });
+    const isSame =
+      answer.databaseId === about.id &&
+      answer.nameWithOwner === about.name &&
+      answer.isPrivate === about.private &&
+      (answer.defaultBranchRef?.name ?? about.defaultBranch) === about.defaultBranch;
+    if (isSame) return answer.value as Value;
+    onChange();
+    throw new GitHubError('unavailable', `The name, visibility or default branch of ${about.name} has changed.`);
+  };
+}
+
+export type Page<Node> = { nodes: (Node | null)[]; pageInfo: { hasNextPage: boolean; endCursor: string | null } };
+
+/** The selection for one page of a list. */
+export const page = (fields: string) => `{ nodes { ${fields} } pageInfo { hasNextPage endCursor } }`;
+
+export async function toTheEnd<Node>(
+  first: Page<Node>,
+  next: (after: string | null) => Promise<Page<Node>>,
+): Promise<Node[]> {
+  const nodes = [...first.nodes];
+  for (let last = first; last.pageInfo.hasNextPage; nodes.push(...last.nodes))
+    last = await next(last.pageInfo.endCursor);
+  return nodes.filter((node) => node !== null);
+}
