@@ -24,11 +24,15 @@ export function parseStrictJson(text: string): unknown {
 
 /** RFC 8785. Half a surrogate pair, which cutting text can leave, has no canonical form and becomes U+FFFD. */
 export function canonicalJson(value: unknown): string {
-  const wellFormed = JSON.stringify(value, (_key, item) => {
-    if (typeof item === 'number' && !Number.isFinite(item)) throw new TypeError('Non-finite number in JSON');
-    return typeof item === 'string' ? item.toWellFormed() : item;
-  });
-  return canonicalize(JSON.parse(wellFormed)) as string;
+  try {
+    return canonicalize(value) as string;
+  } catch {
+    const wellFormed = JSON.stringify(value, (_key, item) => {
+      if (typeof item === 'number' && !Number.isFinite(item)) throw new TypeError('Non-finite number in JSON');
+      return typeof item === 'string' ? item.toWellFormed() : item;
+    });
+    return canonicalize(JSON.parse(wellFormed)) as string;
+  }
 }
 
 export const sha256 = (bytes: string | Uint8Array): string => createHash('sha256').update(bytes).digest('hex');

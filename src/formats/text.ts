@@ -2,6 +2,7 @@ import { closest, distance } from 'fastest-levenshtein';
 
 /** The start of `text`, at most `maxBytes` of UTF-8, with no character cut in half. */
 export function headBytes(text: string, maxBytes: number): string {
+  if (Buffer.byteLength(text) <= maxBytes) return text;
   const { read } = new TextEncoder().encodeInto(text, new Uint8Array(Math.max(0, maxBytes)));
   return text.slice(0, read);
 }

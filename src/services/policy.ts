@@ -1,4 +1,5 @@
 import { profileProblem } from '../agents/table.ts';
+import { digestOf } from '../formats/json.ts';
 import { limits, MiB } from '../formats/limits.ts';
 import { memoize } from '../formats/memoize.ts';
 import type { SharedPolicy } from '../github/shared-policy.ts';
@@ -48,23 +49,27 @@ export async function policyAt(
     const pin = shared && { shared: { repository: shared.repository, commit: shared.commit } };
     return { policy: { ...parsed.policy, ...pin } };
   };
-  const asked = `${commit} ${settings.ceilings.agents}`;
-  const own = await ownPolicies(asked, async () => {
+  const own = await ownPolicies(`${commit} ${settings.ceilings.agents}`, async () => {
     await repository.mirror.fetch([commit, ...neededNext]);
     const file = await repository.mirror.readFile(commit, policyPaths, limits.policyBytes);
     if (!file) return { reply: replies.noPolicy() };
     const { path, text } = file;
     if (text === null) return { reply: replies.policyTooLarge(path) };
-    const parent = extendsOf(text);
-    if ('problems' in parent) return { reply: replies.wrongPolicy(path, parent.problems) };
-    return parent.name === undefined ? parse(path, text) : { path, text, extends: parent.name };
+    // The default branch moves far more often than its policy changes.
+    return ownPolicies(digestOf([path, text, settings.ceilings]), async () => {
+      const parent = extendsOf(text);
+      if ('problems' in parent) return { reply: replies.wrongPolicy(path, parent.problems) };
+      return parent.name === undefined ? parse(path, text) : { path, text, extends: parent.name };
+    });
   });
   if (!('extends' in own)) return own;
   const shared = await repository.api.sharedPolicy(own.extends);
   const found =
     'missing' in shared
       ? { reply: sharedPolicyUnread(shared), unread: true as const }
-      : await layered(`${asked} ${shared.repository} ${shared.commit}`, async () => parse(own.path, own.text, shared));
+      : await layered(`${commit} ${settings.ceilings.agents} ${shared.repository} ${shared.commit}`, async () =>
+          parse(own.path, own.text, shared),
+        );
   return { ...found, sharedCommit: shared.commit };
 }
 

@@ -1,6 +1,7 @@
 import { sha256 } from '../formats/json.ts';
 import { DamagedJournal } from '../unit/chain.ts';
 import type { Artifact } from '../unit/manifest.ts';
+import { prepared } from './prepared.ts';
 import type { Database } from './store.ts';
 
 /** Packets, patches, packs, transcripts and checkpoints are kept in the database, where every node can reach them. */
@@ -15,10 +16,13 @@ export async function saveArtifact(db: Database, unit: string, content: Uint8Arr
   return artifact;
 }
 
+const selectArtifact = prepared((db, { unit, digest }: { unit: string; digest: string }) =>
+  db.selectFrom('artifacts').select('bytes').where('unit', '=', unit).where('sha256', '=', digest),
+);
+
 /** The journal vouches for the digest, so bytes that are missing or differ are damage to the unit's record. */
 export async function loadArtifact(db: Database, unit: string, digest: string): Promise<Buffer> {
-  const artifacts = db.selectFrom('artifacts').select('bytes').where('unit', '=', unit);
-  const row = await artifacts.where('sha256', '=', digest).executeTakeFirst();
+  const [row] = (await selectArtifact(db, { unit, digest })).rows;
   if (!row || sha256(row.bytes) !== digest) {
     throw new DamagedJournal(`the artifact ${digest.slice(0, 12)} is ${row ? 'changed' : 'missing'}`);
   }

@@ -2,6 +2,7 @@ import { sql } from 'kysely';
 import { limits } from '../formats/limits.ts';
 import { foldLedger, type Ledger, LedgerEvent } from '../unit/gate/ledger.ts';
 import { type Journal, openJournal } from './journal.ts';
+import { prepared } from './prepared.ts';
 import type { Tables } from './schema.ts';
 import { type Store, transact } from './store.ts';
 import { type Audience, withOpenUnits } from './units.ts';
@@ -68,15 +69,18 @@ export function deliveryInbox(store: Store): (delivery: Incoming) => Promise<voi
   };
 }
 
-/** Those not handled yet, due or not, in the order they came. */
-export const waitingDeliveries = ({ db }: Store, topic: string): Promise<DeliveryRow[]> =>
+const selectWaiting = prepared((db, { topic }: { topic: string }) =>
   db
     .selectFrom('deliveries')
     .selectAll()
     .where('topic', '=', topic)
     .where('due_at', 'is not', null)
-    .orderBy('received_at')
-    .execute();
+    .orderBy('received_at'),
+);
+
+/** Those not handled yet, due or not, in the order they came. */
+export const waitingDeliveries = async ({ db }: Store, topic: string): Promise<DeliveryRow[]> =>
+  (await selectWaiting(db, { topic })).rows;
 
 export async function finishDelivery({ db }: Store, id: string): Promise<void> {
   await db.updateTable('deliveries').set({ due_at: null }).where('id', '=', id).execute();

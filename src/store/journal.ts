@@ -3,6 +3,7 @@ import { DamagedJournal, type Link, nextLink, openLinks } from '../unit/chain.ts
 import type { JournalEntry } from '../unit/fold/fold.ts';
 import { ImpossibleHistory } from '../unit/gate/ledger.ts';
 import type { Job } from './jobs/scheduler.ts';
+import { prepared } from './prepared.ts';
 import { type Database, type Store, transact } from './store.ts';
 
 export type JournalKind<Event, State> = {
@@ -29,14 +30,30 @@ export type Journal<Event, State> = {
   append(event: Event, alongside?: Alongside<State>): Promise<void>;
 };
 
-const lastLink = (db: Database, subject: string) =>
+type Named = { subject: string };
+
+const selectLinks = prepared((db, { subject }: Named) =>
+  db.selectFrom('events').select(['seq', 'body', 'mac']).where('subject', '=', subject).orderBy('seq'),
+);
+
+const selectLastMac = prepared((db, { subject }: Named) =>
+  db.selectFrom('events').select('mac').where('subject', '=', subject).orderBy('seq', 'desc').limit(1),
+);
+
+const insertLink = prepared((db, { subject, seq, body, mac }: Named & Link) =>
   db
-    .selectFrom('events')
-    .select('mac')
-    .where('subject', '=', subject)
-    .orderBy('seq', 'desc')
-    .limit(1)
-    .executeTakeFirst();
+    .insertInto('events')
+    .values({ subject, seq, body, mac })
+    .onConflict((conflict) => conflict.doNothing()),
+);
+
+const lastMac = async (db: Database, subject: string) => (await selectLastMac(db, { subject })).rows[0]?.mac;
+
+type Opened<Event, State> = { links: Link[]; entries: JournalEntry<Event>[]; state: State | undefined };
+
+/** The journals that were last open under each key. What still reads the same need not be verified again. */
+const recent = new WeakMap<Uint8Array, Map<string, Opened<unknown, unknown>>>();
+const mostRecent = 32;
 
 /** Throws DamagedJournal, here or on any later read, unless the stored events are authentic, whole and possible. */
 export async function openJournal<Event, State>(
@@ -44,66 +61,83 @@ export async function openJournal<Event, State>(
   subject: string,
   kind: JournalKind<Event, State>,
 ): Promise<Journal<Event, State>> {
-  let links: Link[] = [];
-  let entries: JournalEntry<Event>[] = [];
-  let folded: State | undefined;
+  const known = (recent.get(store.journalKey) ?? new Map()) as Map<string, Opened<Event, State>>;
+  recent.set(store.journalKey, known);
+  let now = known.get(subject) ?? { links: [], entries: [], state: undefined };
+
+  function keep(opened: Opened<Event, State>): void {
+    now = opened;
+    known.delete(subject);
+    if (opened.links.length > 0) known.set(subject, opened);
+    const [oldest = ''] = known.keys();
+    if (known.size > mostRecent) known.delete(oldest);
+  }
 
   async function load(): Promise<void> {
-    const query = store.db.selectFrom('events').select(['seq', 'body', 'mac']).where('subject', '=', subject);
-    const stored = await query.orderBy('seq').execute();
-    const opened = openLinks(store.journalKey, subject, stored, kind.schema);
+    const { rows: links } = await selectLinks(store.db, { subject });
+    const isKept = now.links.every(
+      ({ seq, body, mac }, at) => links[at]?.mac === mac && links[at].seq === seq && links[at].body === body,
+    );
+    if (isKept && links.length === now.links.length) return;
+    const verified = isKept ? now.entries : [];
+    const entries = [...verified, ...openLinks(store.journalKey, subject, links, kind.schema, verified.length)];
     try {
-      folded = opened.length > 0 ? kind.fold(opened) : undefined;
+      keep({ links, entries, state: entries.length > 0 ? kind.fold(entries) : undefined });
     } catch (error) {
       throw error instanceof ImpossibleHistory ? new DamagedJournal(error.message) : error;
     }
-    [links, entries] = [stored, opened];
   }
 
-  async function reload(): Promise<void> {
-    if ((await lastLink(store.db, subject))?.mac !== links.at(-1)?.mac) await load();
+  /** Says whether there was anything new. */
+  async function catchUp(): Promise<boolean> {
+    if ((await lastMac(store.db, subject)) === now.links.at(-1)?.mac) return false;
+    await load();
+    return true;
   }
 
   async function tryAppend(event: Event, alongside?: Alongside<State>): Promise<boolean> {
-    const last = links.at(-1);
-    const entry = { at: store.now(), ...kind.binding(event, entries.at(-1)), event };
+    const last = now.links.at(-1);
+    const entry = { at: store.now(), ...kind.binding(event, now.entries.at(-1)), event };
     const link = nextLink(store.journalKey, subject, last, entry);
-    const next = { links: [...links, link], entries: [...entries, entry] };
-    const state = kind.fold(next.entries);
+    const [links, entries] = [
+      [...now.links, link],
+      [...now.entries, entry],
+    ];
+    const state = kind.fold(entries);
     const written = await transact(store, async (db, enqueue) => {
-      if ((await lastLink(db, subject))?.mac !== last?.mac) return false;
-      const insert = db.insertInto('events').values({ subject, ...link });
-      if (
-        !(await insert
-          .onConflict((conflict) => conflict.doNothing())
-          .returning('seq')
-          .executeTakeFirst())
-      )
-        return false;
+      if ((await lastMac(db, subject)) !== last?.mac) return false;
+      if (!(await insertLink(db, { subject, ...link })).numAffectedRows) return false;
       await alongside?.(db, enqueue, { state, seq: link.seq });
       return true;
     });
-    if (written) [links, entries, folded] = [next.links, next.entries, state];
+    if (written) keep({ links, entries, state });
     return written;
   }
 
   await load();
   return {
     get links() {
-      return links;
+      return now.links;
     },
     get entries() {
-      return entries;
+      return now.entries;
     },
     get state() {
-      folded ??= kind.fold(entries);
-      return folded;
+      now.state ??= kind.fold(now.entries);
+      return now.state;
     },
-    reload,
+    reload: async () => void (await catchUp()),
     async append(event, alongside) {
       const checked = kind.schema.parse(event);
-      do await reload();
-      while (!(await tryAppend(checked, alongside)));
+      for (;;) {
+        try {
+          if (await tryAppend(checked, alongside)) return;
+          await catchUp();
+        } catch (error) {
+          // It may be able to follow what others have appended meanwhile.
+          if (!(error instanceof ImpossibleHistory && (await catchUp()))) throw error;
+        }
+      }
     },
   };
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { prepared } from './prepared.ts';
 import type { Tables } from './schema.ts';
 import type { Store } from './store.ts';
 
@@ -8,14 +9,17 @@ export const heartbeatMs = 3000;
 /** An attempt's lease is named by its unit's id alone. */
 export type Lease = { name: string; holder: string };
 
-export async function acquire({ db, now }: Store, name: string, lengthMs = leaseMs): Promise<Lease | undefined> {
-  const terms = { holder: randomUUID(), renewed_at: now(), expires_at: now() + lengthMs, note: null };
+const takeLease = prepared((db, { name, holder, at, until }: Lease & { at: number; until: number }) => {
+  const terms = { holder, renewed_at: at, expires_at: until, note: null };
   return db
     .insertInto('leases')
     .values({ name, ...terms })
-    .onConflict((conflict) => conflict.column('name').doUpdateSet(terms).where('leases.expires_at', '<=', now()))
-    .returning(['name', 'holder'])
-    .executeTakeFirst();
+    .onConflict((conflict) => conflict.column('name').doUpdateSet(terms).where('leases.expires_at', '<=', at));
+});
+
+export async function acquire({ db, now }: Store, name: string, lengthMs = leaseMs): Promise<Lease | undefined> {
+  const [lease, at] = [{ name, holder: randomUUID() }, now()];
+  return (await takeLease(db, { ...lease, at, until: at + lengthMs })).numAffectedRows ? lease : undefined;
 }
 
 /** False if someone else has taken the lease over. */
@@ -29,9 +33,11 @@ export async function renew({ db, now }: Store, { name, holder }: Lease, note?: 
   return numUpdatedRows > 0;
 }
 
-export async function release({ db }: Store, { name, holder }: Lease): Promise<void> {
-  await db.deleteFrom('leases').where('name', '=', name).where('holder', '=', holder).execute();
-}
+const deleteLease = prepared((db, { name, holder }: Lease) =>
+  db.deleteFrom('leases').where('name', '=', name).where('holder', '=', holder),
+);
+
+export const release = async ({ db }: Store, lease: Lease): Promise<void> => void (await deleteLease(db, lease));
 
 export const readLease = ({ db }: Store, name: string): Promise<Tables['leases'] | undefined> =>
   db.selectFrom('leases').selectAll().where('name', '=', name).executeTakeFirst();

@@ -29,6 +29,10 @@ export function sqliteDialect(dataDir: string): Dialect {
   database.pragma('journal_mode = WAL');
   // By default a commit in WAL mode is not synced, and an acknowledged delivery could be lost.
   database.pragma('synchronous = FULL');
+  return dialectOver(database);
+}
+
+export function dialectOver(database: Database.Database): Dialect {
   const statements = new Map<string, Database.Statement>();
   const prepare = (sql: string) => {
     if (statements.size > 500) statements.clear();

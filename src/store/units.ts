@@ -5,6 +5,7 @@ import { foldUnit } from '../unit/fold/fold.ts';
 import { openStates, type State, type Unit } from '../unit/state.ts';
 import type { Job } from './jobs/scheduler.ts';
 import { type Alongside, type Journal, type JournalKind, openJournal } from './journal.ts';
+import { prepared } from './prepared.ts';
 import type { Tables } from './schema.ts';
 import { type Database, type Store, transact } from './store.ts';
 
@@ -25,8 +26,27 @@ const unitJournal: JournalKind<UnitEvent, Unit> = {
   },
 };
 
-export const findUnit = ({ db }: Store, id: string): Promise<UnitRow | undefined> =>
-  db.selectFrom('units').selectAll().where('id', '=', id).executeTakeFirst();
+const selectUnit = prepared((db, { id }: { id: string }) => db.selectFrom('units').selectAll().where('id', '=', id));
+
+export const findUnit = async ({ db }: Store, id: string): Promise<UnitRow | undefined> =>
+  (await selectUnit(db, { id })).rows[0];
+
+type Progress = Pick<UnitRow, 'id' | 'state' | 'candidate' | 'seq'> & {
+  opening: string | null;
+  changedAt: number | null;
+};
+
+/** Null leaves `opening` and `changed_at` as they are. */
+const updateUnit = prepared((db, { id, state, candidate, seq, opening, changedAt }: Progress) =>
+  db
+    .updateTable('units')
+    .set(({ fn, val }) => ({
+      ...{ state, candidate, seq },
+      opening: fn.coalesce(val(opening), 'opening'),
+      changed_at: fn.coalesce(val(changedAt), 'changed_at'),
+    }))
+    .where('id', '=', id),
+);
 
 export const openingOf = (row: UnitRow): Opened => UnitEvent.parse(parseStrictJson(row.opening)) as Opened;
 
@@ -37,12 +57,18 @@ export async function openUnitJournal(store: Store, row: UnitRow): Promise<UnitJ
     append: (event, { wake = false, alongside } = {}) =>
       journal.append(event, async (db, enqueue, after) => {
         const { state, candidate } = after.state;
-        const opening = 'terms' in event ? canonicalJson({ ...openingOf(row), terms: event.terms }) : undefined;
+        const opening = 'terms' in event ? canonicalJson({ ...openingOf(row), terms: event.terms }) : null;
         // A rendering must not send a waiting unit to the back of the queue.
-        const changed_at = state === journal.state.state ? undefined : store.now();
-        const columns = { state, candidate: candidate?.commit ?? null, seq: after.seq, opening, changed_at };
-        await db.updateTable('units').set(columns).where('id', '=', row.id).execute();
-        if (state === 'queued' && changed_at) enqueue({ kind: 'attempt', id: row.id, lane: row.installation });
+        const changedAt = state === journal.state.state ? null : store.now();
+        await updateUnit(db, {
+          id: row.id,
+          state,
+          candidate: candidate?.commit ?? null,
+          seq: after.seq,
+          opening,
+          changedAt,
+        });
+        if (state === 'queued' && changedAt) enqueue({ kind: 'attempt', id: row.id, lane: row.installation });
         if (wake) await wakeWithin(store, db, enqueue, { id: row.id });
         await alongside?.(db, enqueue, after);
       }),

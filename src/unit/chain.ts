@@ -32,13 +32,16 @@ export function nextLink(key: Uint8Array, subject: string, last: Link | undefine
   return { seq, body, mac: macOf(key, body) };
 }
 
+/** The entries of `links`, after the first `verified` of them. */
 export function openLinks<Event>(
   key: Uint8Array,
   subject: string,
   links: readonly Link[],
   schema: z.ZodType<Event>,
+  verified = 0,
 ): JournalEntry<Event>[] {
-  return links.map((link, index) => {
+  return links.slice(verified).map((link, offset) => {
+    const index = verified + offset;
     const damaged = (what: string) => new DamagedJournal(`event ${index + 1} ${what}`);
     if (!isAuthentic(key, link)) throw damaged('was changed, or written with another key');
     const body = Body.safeParse(parseStrictJson(link.body)).data;

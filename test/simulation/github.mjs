@@ -116,7 +116,7 @@ export function modelOfGitHub({ seed, setting, people, counts, onApprovedPush, o
       return checks[at - 1];
     },
     saveComment({ pr }, body, known) {
-      if (!known) once(`comment ${markerOf(body)}`);
+      if (!known) once(`comment ${markerOf(body)} on ${pr}`);
       else if (comments[known.id - 1].body === body) violations.push(`done twice: edit of ${markerOf(body)}`);
       const id = known?.id ?? comments.length + 1;
       comments[id - 1] = { id, by: bot.login, on: pr, body };
@@ -138,7 +138,8 @@ export function modelOfGitHub({ seed, setting, people, counts, onApprovedPush, o
   function move({ ref, to }) {
     // As in git, a ref that is there already is left alone.
     if ((refs.get(ref) ?? null) === to) return;
-    once(`${ref} to ${to}`);
+    // An issue's branch is removed if its approval lapses, and made again with the next.
+    if (!ref.includes('/issue-')) once(`${ref} to ${to}`);
     if (to === null) return void refs.delete(ref);
     refs.set(ref, to);
     if (ref.includes('/issue-') || ref === headRef) onApprovedPush(to);

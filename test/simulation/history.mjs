@@ -15,7 +15,8 @@ const minute = 60_000;
 
 const modules = `effects/doubts effects/run-effect github/errors intake/deliveries intake/handlers
   intake/triggers/schedules reconcile/attempt/run reconcile/step reconcile/sweep runner/governed/paused signing/ssh
-  store/deliveries store/jobs/workers store/leases store/schema store/store store/units unit/gate/action unit/names`;
+  store/deliveries store/jobs/workers store/jobs/scheduler store/leases store/postgres store/schema store/sqlite
+  store/units unit/gate/action unit/names`;
 
 /** The built services under `dist`, which a test may have broken on purpose. */
 export async function loadProduct(dist) {

@@ -10,7 +10,9 @@ export function isSigned(github, fits, { quorum, needsOwners, since, now }) {
   const byStatement = new Map();
   for (const { signs, by } of github.comments.filter(stands))
     byStatement.set(signs.nonce, new Set([...(byStatement.get(signs.nonce) ?? []), by]));
-  return [...byStatement.values()].some(({ size }) => size >= (needsOwners ? 2 : quorum));
+  const suffice = (signers) =>
+    signers.size >= quorum && (!needsOwners || (signers.has('owner') && signers.has('reviewer')));
+  return [...byStatement.values()].some(suffice);
 }
 
 /** Nothing was voided, frozen or given up on account of one odd reply. */
@@ -60,6 +62,8 @@ export function violationsAtRest({ github, units, started, rolledBack, unitOfChe
     expect(final.includes(state) || needsPerson, `${id} is stuck ${state}`);
     const target = unit.onIssue ? github.issue : github.pull;
     expect(final.includes(state) || target.state === 'open', `${id} is ${state} on a closed target`);
+    const isOwn = ({ approval: { by } }) => by.id === unit.requester.id;
+    expect(!unit.evidence.some(isOwn), `${id} was approved by who asked for it`);
     const lost = rolledBack.get(id);
     // A step had shown the ending on GitHub once the unit slept until its purge.
     const hadEnded = lost && final.includes(lost.state) && lost.wake_at > lost.changed_at + 24 * 3600_000;

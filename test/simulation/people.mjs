@@ -71,7 +71,7 @@ export function doings({ github, random, send, clock, setting }) {
   function approve(by, line, { key = by, over = line } = {}) {
     const { unit, decision, pr, issue } = JSON.parse(line);
     const command = decision ? `resolve ${unit} ${decision}` : `approve ${unit}`;
-    const genuine = key === by && over === line && by !== 'author' && by !== 'stranger';
+    const genuine = key === by && over === line && by !== 'stranger';
     say(by, `/agent ${command}\n\n${people[key].sign(over)}`, {
       on: pr ?? issue,
       ...(genuine && { signs: JSON.parse(line) }),

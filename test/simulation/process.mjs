@@ -58,12 +58,16 @@ export function startProcess(product, history) {
     throw outage();
   }
 
+  // A statement that has run stands, unless its transaction is cut short.
   const db = store.db.withPlugin({
     transformQuery({ node }) {
-      mayCrash(node.kind === 'SelectQueryNode' ? 0 : 0.002);
+      life.signal.throwIfAborted();
       return node;
     },
-    transformResult: async ({ result }) => result,
+    async transformResult({ result }) {
+      mayCrash(result.numAffectedRows ? 0.002 : 0);
+      return result;
+    },
   });
   const record = (level) => (fields, message) => {
     trace(level, message, fields.err?.message ?? '', fields.state ?? '');

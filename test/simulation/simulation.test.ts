@@ -10,9 +10,13 @@ const simulate = (from, ...args) => execa(join(from, 'scripts/simulate'), args.m
 test('through crashes, lost replies and moving heads, nothing lands unsigned, happens twice or is left stuck', async () => {
   const { exitCode, stdout } = await simulate(root, 1, 200);
   expect(exitCode, stdout).toBe(0);
-  for (const covered of ['crashes', 'lostReplies', 'landings', 'fenced', 'opened', 'triggered'])
+  for (const covered of [
+    ...['crashes', 'lostReplies', 'oddReplies', 'fenced', 'restores', 'redeliveries'],
+    ...['landings', 'opened', 'triggered', 'governedWrites', 'pressed'],
+  ])
     expect(stdout).toMatch(new RegExp(`${covered}: [1-9]\\d`));
-  expect(stdout).toMatch(/merges: [1-9]/);
+  for (const covered of ['merges', 'forkLandings', 'ownedLandings'])
+    expect(stdout).toMatch(new RegExp(`${covered}: [1-9]`));
 }, 600_000);
 
 test.each([['--help'], ['1', '0'], ['1.5']])(
@@ -38,7 +42,16 @@ test.each([
     'approval/standing.js',
     "typeof verdict !== 'string'",
     'true',
-    /landed unapproved/,
+    /(landed|wrote) unapproved/,
+  ],
+  ['believes bad news at once', 'effects/doubts.js', 'lastedMs >= forMs', 'true', /believed too soon/],
+  ['forgets the code owners', 'reconcile/observe.js', 'owedOwners: owed', 'owedOwners: []', /landed unapproved/],
+  [
+    'does not notice a restore',
+    'services/loaded-unit.js',
+    '!holdsMark(journal.links, mark)',
+    'false',
+    /after the restore/,
   ],
 ])(
   'the simulation fails, with a seed, if the App %s',
@@ -51,7 +64,7 @@ test.each([
     expect(source).toContain(line);
     writeFileSync(join(copy, 'dist', file), source.replaceAll(line, broken));
 
-    const running = simulate(copy, 1, 400);
+    const running = simulate(copy, 1, 1500);
     running.stdout.on('data', () => running.kill());
     const { stdout } = await running;
     expect(stdout).toMatch(/^Seed \d+ failed/);

@@ -1,12 +1,18 @@
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import Database from 'better-sqlite3';
+import { Kysely } from 'kysely';
 
-/** One real store for many histories, each of which finds it empty. With `databaseUrl` it is PostgreSQL. */
+/**
+ * One real store for many histories, each of which finds it empty: PostgreSQL with `databaseUrl`, or else SQLite in
+ * memory, since crashes here are of the process and not of the machine.
+ */
 export async function openSimulatedStore(product, databaseUrl) {
-  // Crashes here are of the process, not of the machine, so a sync to disk would only cost time.
-  const dataDir = mkdtempSync(join(existsSync('/dev/shm') ? '/dev/shm' : tmpdir(), 'countersign-simulation-'));
-  const store = await product.openStore({ dataDir, databaseUrl }, { journalKey: Buffer.alloc(32, 1) });
+  const fleet = databaseUrl && product.connectFleet(databaseUrl, console.error);
+  const dialect = fleet ? fleet.dialect : product.dialectOver(new Database(':memory:'));
+  const db = new Kysely({ dialect });
+  await product.migrate(db);
+  await fleet?.migrate();
+  const scheduler = fleet ? fleet.scheduler : product.inProcessScheduler();
+  const store = { db, journalKey: Buffer.alloc(32, 1), fleet: Boolean(fleet), scheduler };
   const tables = Object.keys(product.primaryKeys);
   const empty = async () => {
     for (const table of tables) await store.db.deleteFrom(table).execute();
@@ -25,9 +31,6 @@ export async function openSimulatedStore(product, databaseUrl) {
           if (rows.length > 0) await store.db.insertInto(table).values(rows).execute();
       };
     },
-    async close() {
-      await store.db.destroy();
-      rmSync(dataDir, { recursive: true });
-    },
+    close: () => db.destroy(),
   };
 }

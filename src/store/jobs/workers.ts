@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import PQueue from 'p-queue';
+import { prepared } from '../prepared.ts';
 import { type Store, transact } from '../store.ts';
 import type { Job, Queue, Workers } from './scheduler.ts';
 
@@ -57,32 +58,29 @@ async function subscribe(
   };
 }
 
-/** Everything that the tables say is due: timers, retries, dead runners, and work whose job was lost. */
-export async function dueJobs({ db, now }: Store): Promise<Job[]> {
-  const units = db.selectFrom('units').select(['id', 'installation as lane']);
-  const expired = db.selectFrom('leases').select('name').where('expires_at', '<=', now());
+const selectDue = prepared((db, { now }: { now: number }) => {
   // A few from each, so that one installation's backlog cannot crowd out another's timers.
-  const dueInEachLane = async (table: string, id: string, time: string) => {
-    const { rows } = await sql<Pick<Job, 'id' | 'lane'>>`
-      select id, lane from (
-        select ${sql.ref(id)} as id, installation as lane,
-          row_number() over (partition by installation order by ${sql.ref(time)}) as place
-        from ${sql.table(table)} where ${sql.ref(time)} <= ${now()}
-      ) as due where place <= ${4 * jobsPerLane}`.execute(db);
-    return rows;
-  };
-  const [topics, timed, abandoned, queued] = await Promise.all([
-    dueInEachLane('deliveries', 'topic', 'due_at'),
-    dueInEachLane('units', 'id', 'wake_at'),
-    units.where('state', '=', 'running').where('id', 'in', expired).execute(),
-    units.where('state', '=', 'queued').orderBy('changed_at').limit(8).execute(),
-  ]);
-  return [
-    ...topics.map((row) => ({ kind: 'deliveries' as const, ...row })),
-    ...[...timed, ...abandoned].map((row) => ({ kind: 'step' as const, ...row })),
-    ...queued.map((row) => ({ kind: 'attempt' as const, ...row })),
-  ];
-}
+  const dueInEachLane = (kind: Job['kind'], table: string, id: string, time: string) => sql`
+    select ${sql.lit(kind)} as kind, id, lane, due_at from (
+      select ${sql.ref(id)} as id, installation as lane, ${sql.ref(time)} as due_at,
+        row_number() over (partition by installation order by ${sql.ref(time)}) as place
+      from ${sql.table(table)} where ${sql.ref(time)} <= ${now}
+    ) as due where place <= ${sql.lit(4 * jobsPerLane)}`;
+  const query = sql<Job>`
+    select kind, id, lane from (
+      ${dueInEachLane('deliveries', 'deliveries', 'topic', 'due_at')}
+      union all ${dueInEachLane('step', 'units', 'id', 'wake_at')}
+      union all select 'step', id, installation, changed_at from units
+        where state = 'running' and id in (select name from leases where expires_at <= ${now})
+      union all select * from (
+        select 'attempt', id, installation, changed_at from units where state = 'queued' order by changed_at limit 8
+      ) as queued
+    ) as jobs order by due_at, kind, id`;
+  return { compile: () => query.compile(db) };
+});
+
+/** Everything that the tables say is due: timers, retries, dead runners, and work whose job was lost. */
+export const dueJobs = async ({ db, now }: Store): Promise<Job[]> => (await selectDue(db, { now: now() })).rows;
 
 export async function enqueueDue(store: Store): Promise<void> {
   const jobs = await dueJobs(store);

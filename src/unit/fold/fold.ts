@@ -29,7 +29,6 @@ export function foldUnit(entries: readonly JournalEntry<UnitEvent>[]): Unit {
 }
 
 const open = ({ origin, terms }: Of<'opened'>, at: number): Unit => ({
-  ...origin,
   state: 'queued',
   terms,
   revision: 0,
@@ -72,6 +71,7 @@ const open = ({ origin, terms }: Of<'opened'>, at: number): Unit => ({
   notice: null,
   handled: new Set([causeKey(origin.trigger)]),
   ledger: emptyLedger(),
+  ...origin,
 });
 
 function apply(unit: Unit, event: UnitEvent, at: number): void {
