@@ -79,6 +79,7 @@ export async function launch(roles: ServerOptions['roles'], { now, logTo }: Surr
     publicDetails: env.COUNTERSIGN_PUBLIC_DETAILS,
     concurrency: env.COUNTERSIGN_CONCURRENCY,
     drainMs: env.COUNTERSIGN_DRAIN,
+    mirrorBytes: env.COUNTERSIGN_MIRRORS_MIB * MiB,
     freeDiskBytes: env.COUNTERSIGN_FREE_DISK_MIB * MiB,
     runner,
     settings: {

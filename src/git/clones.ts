@@ -1,4 +1,4 @@
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { removeTree } from '../process/files.ts';
@@ -50,7 +50,7 @@ export type Workspace = {
   tree: string;
   handedTree: string;
   swaps: Difference[];
-  index: { bytes: Buffer; savedAt: Date };
+  index: { bytes: Buffer; savedAt: Date; changedAtMs: number };
   /** What setup left, which stays out of the change whatever the ignore files say. A folder has its end slash. */
   keptOut: readonly RawPath[];
   /** When setup ended, and those of `keptOut` that no ignore file covered. */
@@ -94,7 +94,8 @@ export function openClones({ source, dir: given, mergeBase, owner, spares, tags,
       const filling = { owner, signal, from: await stock?.take(source, clone, fits, notBefore) };
       const objects = { commits: [...new Set([commit, ...commits])], ...rest, alsoTree: tree };
       await fillClone(gitDir, clone, { head: commit, tree: handedTree, ...objects }, filling);
-      const index = { bytes: await readFile(join(clone, '.git', 'index')), savedAt: new Date() };
+      const indexFile = join(clone, '.git', 'index');
+      const index = { bytes: await readFile(indexFile), savedAt: new Date(), changedAtMs: statSync(indexFile).ctimeMs };
       if (swaps.length > 0) await hideSwaps(clone, swaps, inClone(clone, filling));
       signal?.throwIfAborted();
       // The merge base is on the target branch, so other pull requests are likely to have it in their history too.

@@ -72,7 +72,7 @@ export async function findEdits(workspace: Workspace, options: GitOptions, listS
 function hasUsedIndex({ dir, index }: Workspace): boolean {
   if (!isFolderIn(dir, '.git')) return false;
   const found = lstatSync(join(dir, '.git', 'index'), { throwIfNoEntry: false });
-  return found !== undefined && found.ctimeMs >= index.savedAt.getTime() - 20;
+  return found !== undefined && found.ctimeMs !== index.changedAtMs;
 }
 
 /** As after `git rm --cached`. `git add -A` would take such a file back, unless it is ignored. */

@@ -1,17 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, rmSync } from 'node:fs';
-import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ObjectId } from '../formats/json.ts';
-import { git, tryGit } from './git.ts';
-import { resolveCommit } from './read.ts';
+import { tryGit } from './git.ts';
 import { type Remote, remoteError, talk } from './remote.ts';
 import { initBare } from './repository.ts';
 import { importPack } from './write.ts';
 
+export const mirrorsFolder = (dataDir: string): string => join(dataDir, 'mirrors');
+
+export const mirrorPath = (dataDir: string, repositoryId: number): string =>
+  join(mirrorsFolder(dataDir), `${repositoryId}.git`);
+
 /** The git directory of a repository's mirror, made if need be. */
 export function openMirror(dataDir: string, repositoryId: number): string {
-  const dir = join(dataDir, 'mirrors', `${repositoryId}.git`);
+  const dir = mirrorPath(dataDir, repositoryId);
   if (existsSync(dir) && !existsSync(join(dir, 'HEAD'))) rmSync(dir, { recursive: true });
   return initBare(dir);
 }
@@ -76,7 +80,7 @@ async function fetchAndPin(mirror: string, remote: Remote, commits: string[], { 
 /** Makes sure that a mirror holds a commit that a runner made. `pack` is asked for only if it does not. */
 export async function importCommit(mirror: string, commit: string, pack: () => Promise<Uint8Array>): Promise<void> {
   if ((await unpinned(mirror, [ObjectId.parse(commit)])).length === 0) return;
-  if (!(await resolveCommit(mirror, commit))) await importPack(mirror, await pack());
+  await importPack(mirror, await pack());
   await pin(mirror, [commit]);
 }
 
@@ -107,24 +111,4 @@ export function rebuildIfDamaged(mirror: string): Promise<boolean> {
   const verdict = examining.get(mirror) ?? examine().finally(() => examining.delete(mirror));
   examining.set(mirror, verdict);
   return verdict;
-}
-
-const mostPacks = 40;
-const abandonedAfterMs = 2 * 60 * 60_000;
-
-/** For the sweep: joins a mirror's packs once they are many, and removes what killed fetches left. Drops no object. */
-async function tidyMirror(mirror: string): Promise<void> {
-  const packs = join(mirror, 'objects', 'pack');
-  const names = await readdir(packs);
-  for (const name of names.filter((name) => /^\.?tmp|\.keep$/.test(name))) {
-    const file = await stat(join(packs, name)).catch(() => undefined);
-    if (file && Date.now() - file.mtimeMs > abandonedAfterMs) await rm(join(packs, name), { force: true });
-  }
-  if (names.filter((name) => name.endsWith('.pack')).length <= mostPacks) return;
-  await git(mirror, ['repack', '-d', '-q', '-n', '--geometric=2', '--no-write-bitmap-index']);
-}
-
-export async function tidyMirrors(dataDir: string): Promise<void> {
-  const names = await readdir(join(dataDir, 'mirrors')).catch(() => []);
-  for (const name of names.filter((name) => name.endsWith('.git'))) await tidyMirror(join(dataDir, 'mirrors', name));
 }

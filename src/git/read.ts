@@ -1,6 +1,6 @@
 import type { GitIdentity } from '../unit/packet.ts';
-import { GitError, gitAnswer, gitLines, gitText, tryGit } from './git.ts';
-import { diffEntries, listEntries, readObjects } from './objects.ts';
+import { GitError, git, gitAnswer, gitLines, gitText, tryGit } from './git.ts';
+import { diffEntries, readObjects } from './objects.ts';
 import { readable } from './raw-path.ts';
 
 /** `content` is null if the file is larger than was allowed. */
@@ -102,8 +102,10 @@ export const isAncestor = async (gitDir: string, ancestor: string, descendant: s
 export const pathsChanged = async (gitDir: string, from: string, to: string): Promise<string[]> =>
   (await diffEntries(gitDir, from, to)).map(({ after }) => readable(after.path));
 
-export const listFiles = async (gitDir: string, tree: string): Promise<string[]> =>
-  (await listEntries(gitDir, tree)).map(({ path }) => readable(path));
+export async function listFiles(gitDir: string, tree: string): Promise<string[]> {
+  const listing = await git(gitDir, ['ls-tree', '-r', '-z', '--name-only', '--full-tree', '--end-of-options', tree]);
+  return listing.toString().split('\0').slice(0, -1);
+}
 
 /** Commits by full ref name, for the refs at or below `prefix`. */
 export async function listRefs(gitDir: string, prefix: string): Promise<Map<string, string>> {

@@ -21,11 +21,13 @@ type SpareOptions = {
 
 type Spare = { source: string; commit: string; dir: string; orderedAt: number; made: Promise<boolean> };
 
+export const stockedRepositories = 8;
+
 /** Clones made beforehand. Each is handed out once and never comes back. */
 export type Spares = ReturnType<typeof createSpares>;
 
 export function createSpares(options: SpareOptions) {
-  const { dir, owner, perRepository = 2, total = 16, refillDelayMs = 1000, onError } = options;
+  const { dir, owner, perRepository = 2, total = 2 * stockedRepositories, refillDelayMs = 1000, onError } = options;
   const closing = new AbortController();
   const { signal } = closing;
   const pending = new Set<Promise<unknown>>();
@@ -60,15 +62,17 @@ export function createSpares(options: SpareOptions) {
     // One at a time, which leaves the other cores to the units that are running.
     const made = inBackground(
       lastMade.then(async () => {
-        if (spares.includes(spare)) await make(source, commit, home);
+        if (!spares.includes(spare)) return;
+        begun.add(spare);
+        await make(source, commit, home);
       }),
     );
     const spare = { source, commit, dir: home, orderedAt: Date.now(), made };
     lastMade = made;
     spares.push(spare);
-    void made.then((ok) => (ok ? finished.add(spare) : discard(spare)));
+    void made.then((ok) => ok || discard(spare));
   }
-  const finished = new WeakSet<Spare>();
+  const begun = new WeakSet<Spare>();
 
   async function make(source: string, commit: string, home: string): Promise<void> {
     signal.throwIfAborted();
@@ -105,11 +109,12 @@ export function createSpares(options: SpareOptions) {
     warmSoon(source: string, commit: string): void {
       void inBackground(sleep(refillDelayMs, undefined, { signal }).then(() => warm(source, commit)));
     },
-    /** Moves a finished spare that `maySee` allows to `to`, and returns its commit. Those from before `notBefore` go. */
+    /** Moves a spare that `maySee` allows to `to`, and returns its commit. Those from before `notBefore` go. */
     async take(source: string, to: string, maySee: (commit: string) => Promise<boolean>, notBefore = 0) {
       spares.filter((spare) => spare.source === source && spare.orderedAt < notBefore).forEach(discard);
-      for (const spare of spares.filter((spare) => spare.source === source && finished.has(spare))) {
-        if (!(await maySee(spare.commit)) || !claim(spare)) continue;
+      // One that is being made is done sooner than a clone that is begun now.
+      for (const spare of spares.filter((spare) => spare.source === source && begun.has(spare))) {
+        if (!(await maySee(spare.commit)) || !(await spare.made) || !claim(spare)) continue;
         try {
           await rename(join(spare.dir, 'clone'), to);
           return spare.commit;

@@ -29,10 +29,13 @@ export async function unsafeReasons(gitDir: string, change: Inspected, signal?: 
 
   const written = differences.filter(({ before, after }) => after.mode !== modes.absent && after.id !== before.id);
   const ids = written.map(({ after }) => after.id);
-  const objects = await readObjects(gitDir, ids, { maxBytes: limits.changeBytes, signal });
+  const [objects, filtered] = await Promise.all([
+    readObjects(gitDir, ids, { maxBytes: limits.changeBytes, signal }),
+    filteredEdits(gitDir, change),
+  ]);
   if (objects.reduce((sum, object) => sum + (object?.size ?? 0), 0) > limits.changeBytes) return [tooLarge];
 
-  const reasons = [...(await filteredEdits(gitDir, change)), ...(await leavingLinks(gitDir, tree, differences))];
+  const reasons = [...filtered, ...(await leavingLinks(gitDir, tree, differences))];
   for (const [n, difference] of written.entries()) {
     signal?.throwIfAborted();
     reasons.push(...(await newSecrets(gitDir, difference, String(objects[n]?.content ?? ''))));
@@ -44,7 +47,13 @@ export async function unsafeReasons(gitDir: string, change: Inspected, signal?: 
 async function filteredEdits(gitDir: string, { base, tree, differences }: Inspected): Promise<string[]> {
   const present = differences.filter(({ after }) => after.mode !== modes.absent && after.mode !== modes.symlink);
   const paths = present.flatMap(({ before, after }) => [before.path, after.path]);
-  const [earlier, now] = await Promise.all([filtersOf(gitDir, base, paths), filtersOf(gitDir, tree, paths)]);
+  const editsAttributes = differences.some(({ before, after }) =>
+    `${before.path}${after.path}`.includes('.gitattributes'),
+  );
+  const [earlier, now = earlier] = await Promise.all([
+    filtersOf(gitDir, base, paths),
+    editsAttributes ? filtersOf(gitDir, tree, paths) : undefined,
+  ]);
   return present.flatMap(({ before, after }) => {
     const filter = now.get(after.path) ?? earlier.get(after.path);
     if (!filter || (before.id === after.id && earlier.get(before.path) === filter)) return [];

@@ -1,6 +1,7 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { parse } from 'yaml';
 import { KiB } from '../formats/limits.ts';
+import { memoize } from '../formats/memoize.ts';
 import { git } from './git.ts';
 import { readObjects } from './objects.ts';
 import { readable, splitRaw } from './raw-path.ts';
@@ -8,23 +9,28 @@ import { readable, splitRaw } from './raw-path.ts';
 /** Parsing cannot be interrupted, so a larger file is judged by its words. */
 const parsedBytes = 64 * KiB;
 
+const verdicts = memoize<string | undefined>(200);
+
 /** The path of a workflow, in any of `commits`, that may run when a branch is created. */
 export async function workflowOnCreate(gitDir: string, commits: readonly string[]): Promise<string | undefined> {
-  for (const commit of commits) {
-    const listing = await git(gitDir, ['ls-tree', '-z', '--name-only', commit, '--', '.github/workflows/']);
-    const paths = splitRaw(listing)
-      .map(readable)
-      .filter((path) => /\.ya?ml$/i.test(path));
-    const files = await readObjects(
-      gitDir,
-      paths.map((path) => `${commit}:${path}`),
-      { maxBytes: 16_384 * KiB },
-    );
-    for (const [index, path] of paths.entries()) {
-      const text = files[index]?.content?.toString();
-      if (text === undefined || mayRunOnCreate(text)) return path;
-      await yieldToOthers();
-    }
+  const found = await Promise.all(commits.map((commit) => verdicts(commit, () => searchCommit(gitDir, commit))));
+  return found.find(Boolean);
+}
+
+async function searchCommit(gitDir: string, commit: string): Promise<string | undefined> {
+  const listing = await git(gitDir, ['ls-tree', '-z', '--name-only', commit, '--', '.github/workflows/']);
+  const paths = splitRaw(listing)
+    .map(readable)
+    .filter((path) => /\.ya?ml$/i.test(path));
+  const files = await readObjects(
+    gitDir,
+    paths.map((path) => `${commit}:${path}`),
+    { maxBytes: 16_384 * KiB },
+  );
+  for (const [index, path] of paths.entries()) {
+    const text = files[index]?.content?.toString();
+    if (text === undefined || mayRunOnCreate(text)) return path;
+    await yieldToOthers();
   }
   return undefined;
 }

@@ -17,3 +17,6 @@ export async function copyTree(from: string, to: string, signal?: AbortSignal): 
   const { exitCode, stderr } = await run('cp', ['-a', '--reflink=auto', '--no-clobber', '-T', from, to], { signal });
   if (exitCode !== 0) throw new Error(`Could not copy ${from}: ${stderr.trim()}`);
 }
+
+export const diskUsage = async (path: string): Promise<number> =>
+  Number.parseInt((await run('du', ['-sk', path])).stdout.toString(), 10) * 1024;

@@ -136,9 +136,9 @@ async function make(loaded: LoadedUnit, seen: Observation, move: Exclude<Move, {
       if (action.kind !== 'set-ref' || (action.args.purpose !== 'branch' && !action.args.branch)) {
         return dropIfUnapproved(await act(effectLog, action, effectOf(loaded, seen, action)));
       }
-      const why = await branchRisk(loaded);
+      const [why, to] = await Promise.all([branchRisk(loaded), branchTip(loaded)]);
       if (why) return journal.append({ type: 'branch-withheld', why });
-      const [{ branch }, to] = [action.args, await branchTip(loaded)];
+      const { branch } = action.args;
       const args = { ...action.args, ...(branch ? { branch: { ...branch, to } } : { to }) };
       await act(effectLog, { ...action, args }, setRef(loaded, args, true));
     }

@@ -1,5 +1,7 @@
+import { ObjectId } from '../formats/json.ts';
+import { listMirrors } from '../git/mirror-stock.ts';
 import { prepareSecretScan } from '../git/secrets.ts';
-import { createSpares } from '../git/spares.ts';
+import { createSpares, stockedRepositories } from '../git/spares.ts';
 import { every } from '../process/every.ts';
 import { sandboxOwner } from '../sandbox/owner.ts';
 import { makeAttemptFolder, removeAbandonedAttempts, settlingMs } from './attempt/folder.ts';
@@ -12,6 +14,9 @@ import type { RunnerSettings } from './settings.ts';
 export async function startRunner(settings: RunnerSettings, onError: (error: unknown) => void) {
   const folder = await makeAttemptFolder(settings.dataDir);
   const spares = createSpares({ dir: folder.next('spares'), owner: sandboxOwner, onError });
+  // The first units after a restart are most likely for the repositories that the last ones were for.
+  const used = (await listMirrors(settings.dataDir)).filter(({ mergeBase }) => ObjectId.safeParse(mergeBase).success);
+  for (const { gitDir, mergeBase } of used.slice(0, stockedRepositories)) spares.warm(gitDir, mergeBase);
   const closing = new AbortController();
   const cleared = every(settlingMs, closing.signal, () => removeAbandonedAttempts(settings.dataDir).catch(onError));
   const prepared = prepareSecretScan().catch(onError);

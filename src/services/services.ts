@@ -36,6 +36,8 @@ export type Services = {
   /** The App's name in a mention, once it is known. */
   slug(): string | undefined;
   repository(installation: number, id: number, name?: string): Promise<Repository>;
+  /** Whether this node has run an attempt on the repository, and still has its mirror. */
+  isWarm(repositoryId: number): boolean;
   checkSignature: typeof checkSignature;
   runAttempt(frozen: FrozenPacket, host: AttemptHost): Promise<Manifest>;
 };

@@ -2,7 +2,7 @@ import type { KeyObject } from 'node:crypto';
 import type { Logger } from 'pino';
 import { newDoubts } from '../effects/doubts.ts';
 import { UsageError } from '../formats/errors.ts';
-import { tidyMirrors } from '../git/mirror.ts';
+import { isWarm, tidyMirrors, usingMirror } from '../git/mirror-stock.ts';
 import { connectApp } from '../github/app/app.ts';
 import { handleDeliveries } from '../intake/deliveries.ts';
 import { routeDeliveries } from '../intake/handlers.ts';
@@ -41,6 +41,7 @@ export type ServerOptions = {
   drainMs: number;
   /** With less free on the data directory's disk, the node is unhealthy and takes no attempt. */
   freeDiskBytes: number;
+  mirrorBytes: number;
   settings: ServiceSettings;
   runner: RunnerSettings;
   log: Logger;
@@ -98,10 +99,11 @@ async function assemble(options: ServerOptions, onStop: (step: () => unknown) =>
     slug: github.slug,
     doubts: newDoubts(store.now),
     checkSignature,
+    isWarm: (id) => isWarm(location.dataDir, id),
     repository: (installation, id, name) => openRepository(github, location.dataDir, installation, id, name),
     async runAttempt(frozen, host) {
       if (!runner) throw new Error('This process has no runner.');
-      const result = await runner.run(frozen, host);
+      const result = await usingMirror(host.source, frozen.packet.mergeBase, () => runner.run(frozen, host));
       metrics?.attempt(result);
       return result;
     },
@@ -137,7 +139,7 @@ async function assemble(options: ServerOptions, onStop: (step: () => unknown) =>
     const detail = await shortage();
     if (detail) log.error({ detail }, 'the disk is full');
   });
-  repeat(tidyMs, 'mirrors could not be tidied', () => tidyMirrors(location.dataDir));
+  repeat(tidyMs, 'mirrors could not be tidied', () => tidyMirrors(location.dataDir, options.mirrorBytes));
   onStop(async () => {
     stopping.abort();
     await server.close();

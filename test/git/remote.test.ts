@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
-import { fetchCommits, openMirror, tidyMirrors } from '../../src/git/mirror.ts';
+import { fetchCommits, openMirror } from '../../src/git/mirror.ts';
+import { tidyMirrors } from '../../src/git/mirror-stock.ts';
 import { pushRefs } from '../../src/git/push.ts';
 import { listFiles } from '../../src/git/read.ts';
 import { listRemoteRefs } from '../../src/git/remote.ts';
@@ -89,7 +90,7 @@ test('recovers from a kill in the middle of a fetch', async () => {
   await fetchCommits(mirror, remote, [source.first]);
   expect(sh(mirror, `git cat-file -s ${source.first}:big`)).toBe('60000');
   utimesSync(join(packs, leftover), 0, 0);
-  await tidyMirrors(join(source.root, 'data'));
+  await tidyMirrors(join(source.root, 'data'), Infinity);
   expect(readdirSync(packs)).not.toContain(leftover);
 });
 
@@ -98,7 +99,7 @@ test('tidying joins packs and keeps commits that no ref reaches', async () => {
   const commits = source.sh(
     `for n in $(seq 42); do c=$(git commit-tree -m $n HEAD^{tree}); echo $c; echo $c | git pack-objects -q ${mirror}/objects/pack/pack >/dev/null; done`,
   );
-  await tidyMirrors(join(source.root, 'data'));
+  await tidyMirrors(join(source.root, 'data'), Infinity);
   expect(readdirSync(join(mirror, 'objects/pack')).length).toBeLessThan(10);
   expect(sh(mirror, 'git cat-file --batch-check', { input: commits })).not.toContain('missing');
 });

@@ -88,6 +88,7 @@ export function startProcess(product, history) {
     probot: product.probot,
     slug: () => 'countersign',
     doubts: product.newDoubts(store.now),
+    isWarm: () => true,
     checkSignature: history.checkSignature,
     repository: () => call('repository', () => repository),
     async runAttempt(frozen, host) {

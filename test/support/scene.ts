@@ -127,6 +127,7 @@ export async function scene({
         .select('name')
         .where('expires_at', '>', now())
         .where('name', 'not like', 'sweep:%')
+        .where('name', 'not like', 'warm:%')
         .execute();
       if (leases.some(({ name }) => !working || name.includes(':'))) return true;
       const soon = now() + 4000;

@@ -61,6 +61,11 @@ export const ServerSettings = z.object({
   COUNTERSIGN_FREE_DISK_MIB: Positive.int()
     .default(64)
     .describe("With less free on the data directory's disk, `/healthz` fails and no attempt starts."),
+  COUNTERSIGN_MIRRORS_MIB: Positive.int()
+    .default(20_480)
+    .describe(
+      "Size cap of this node's git mirrors. Each hour the longest unused go, but none that was used in that hour.",
+    ),
   COUNTERSIGN_UNITS_PER_HOUR: Positive.int()
     .default(120)
     .describe('How many units one requester may start in an hour.'),

@@ -23,6 +23,7 @@ import { isUnasked } from '../../unit/state.ts';
 import { watch } from '../../unit/watcher.ts';
 import { type AttemptNote, attributionOf } from '../render/view.ts';
 import { actionJournalOf, type Claim } from './governed.ts';
+import { isForWarmRunner, noteWarmth } from './warmth.ts';
 
 const pollMs = 250;
 const activityLines = 200;
@@ -30,6 +31,7 @@ const activityLines = 200;
 /** Runs one queued unit's next attempt to its end. False if none is waiting. `drain` hands it back to the queue. */
 export async function runNextAttempt(shared: Services, drain: AbortSignal): Promise<boolean> {
   for (const row of await queuedFairly(shared.store, 16)) {
+    if (shared.store.fleet && !shared.isWarm(row.repo_id) && (await isForWarmRunner(shared.store, row))) continue;
     const lease = await acquire(shared.store, row.id);
     if (!lease) continue;
     const services = { ...shared, log: shared.log.child({ unit: row.id }) };
@@ -75,6 +77,7 @@ async function runLeased(services: Services, row: UnitRow, lease: Lease, drain: 
     claim = next;
     pulse.started();
     log.info({ attempt: claim.attempt }, 'attempt started');
+    if (store.fleet) await noteWarmth(store, row.repo_id);
     await execute(loaded, frozen, claim, pulse, drain);
     return true;
   } catch (error) {

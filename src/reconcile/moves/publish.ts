@@ -38,12 +38,14 @@ export async function branchTip(loaded: LoadedUnit): Promise<string> {
 export async function branchRisk(loaded: LoadedUnit): Promise<BranchRisk | undefined> {
   const { services, repository, journal } = loaded;
   const { manifest, landingRefusal } = journal.state;
-  const { policy } = (await packetOf(services, journal.state)).packet;
+  const { base, policy } = (await packetOf(services, journal.state)).packet;
   if (policy.rules.profile.ci || landingRefusal || !manifest?.change) return undefined;
   const changed = changedPaths(manifest.change).find((path) => path.startsWith('.github/'));
   if (changed) return { kind: 'changes-github', path: changed };
-  const [{ commit }] = await Promise.all([fetchCandidate(loaded), repository.mirror.fetch([policy.commit])]);
-  const path = await repository.mirror.workflowOnCreate([commit, policy.commit]);
+  // Only a merge can have other workflows than its base now.
+  const ownOf = async () => (journal.state.terms.other ? (await fetchCandidate(loaded)).commit : base);
+  const [own] = await Promise.all([ownOf(), repository.mirror.fetch([base, policy.commit])]);
+  const path = await repository.mirror.workflowOnCreate([own, policy.commit]);
   return path === undefined ? undefined : { kind: 'runs-on-create', path };
 }
 

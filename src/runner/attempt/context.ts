@@ -77,7 +77,8 @@ export async function openAttempt(
   const startedAt = performance.now();
   const restored = await loadCheckpoint(host);
   const timeLeftMs = rules.profile.budget.minutes * 60_000 - (restored?.carried.durationMs ?? 0);
-  const folder = await makeAttemptFolder(settings.dataDir);
+  // In a server, the step that offers the result is next, and removing a clone would take the disk from it.
+  const folder = await makeAttemptFolder(settings.dataDir, settings.spares ? 500 : 0);
   const agents = agentTurns({
     boundsTokens: packet.policy.rules.profile.budget.tokens !== undefined,
     settings: settings.agents,

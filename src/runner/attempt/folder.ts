@@ -3,6 +3,7 @@ import { mkdirSync } from 'node:fs';
 import { mkdir, readdir, stat } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { removeTree, removeTreeAtLeisure } from '../../process/files.ts';
 import { isListening, listenOn } from '../../process/socket.ts';
 
@@ -20,9 +21,9 @@ export type AttemptFolder = {
 
 /**
  * A socket in the folder answers for as long as its process lives. Unlike a process id, that is never reused and means
- * the same in every container that shares the data directory.
+ * the same in every container that shares the data directory. What is removed at leisure first stays for `pauseMs`.
  */
-export async function makeAttemptFolder(dataDir: string): Promise<AttemptFolder> {
+export async function makeAttemptFolder(dataDir: string, pauseMs = 0): Promise<AttemptFolder> {
   const path = join(attemptsFolder(dataDir), randomBytes(6).toString('hex'));
   await mkdir(attemptsFolder(dataDir), { recursive: true, mode: 0o700 });
   const alive = createServer((visitor) => visitor.destroy()).unref();
@@ -30,13 +31,21 @@ export async function makeAttemptFolder(dataDir: string): Promise<AttemptFolder>
   mkdirSync(path);
   await listenOn(alive, join(path, 'alive'));
   const removals: Promise<void>[] = [];
+  const hurry = new AbortController();
+  const pause = () => sleep(pauseMs, undefined, { signal: hurry.signal }).catch(() => {});
   let made = 0;
   return {
     path,
     next: (name) => join(path, `${name}-${++made}`),
-    discard: (...unneeded) => void removals.push(removeTreeAtLeisure(...unneeded).catch(() => {})),
+    discard: (...unneeded) =>
+      void removals.push(
+        pause()
+          .then(() => removeTreeAtLeisure(...unneeded))
+          .catch(() => {}),
+      ),
     async remove(how) {
-      await Promise.all(removals);
+      if (!how?.atLeisure) hurry.abort();
+      await Promise.all([...removals, pause()]);
       await (how?.atLeisure ? removeTreeAtLeisure : removeTree)(path).finally(() => alive.close());
     },
   };

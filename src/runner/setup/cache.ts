@@ -1,6 +1,6 @@
 import { mkdir, readdir, readFile, rename, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { run } from '../../process/run.ts';
+import { diskUsage } from '../../process/files.ts';
 import { type AttemptFolder, attemptsFolder } from '../attempt/folder.ts';
 
 type CacheSettings = { dataDir: string; cacheBytes: number };
@@ -39,7 +39,7 @@ export async function storeCached(
   result: string,
   about: About,
 ) {
-  const bytes = Number.parseInt((await run('du', ['-sk', result])).stdout.toString(), 10) * 1024;
+  const bytes = await diskUsage(result);
   if (!(bytes <= settings.cacheBytes)) return result;
   await writeFile(join(result, 'size'), String(bytes));
   await writeFile(join(result, 'about'), JSON.stringify(about));

@@ -5,6 +5,7 @@ import { type Store, transact } from '../store.ts';
 import type { Job, Queue, Workers } from './scheduler.ts';
 
 const jobsPerLane = 8;
+const lookEveryMs = 500;
 
 /** Runs deliveries and steps. Each installation has a lane of its own, so that a slow one holds up no other. */
 export function workOnControl(store: Store, handle: (job: Job) => Promise<void>): Promise<Workers> {
@@ -30,7 +31,11 @@ export function workOnControl(store: Store, handle: (job: Job) => Promise<void>)
 }
 
 /** Runs attempts, apart from control work, so that an approval never waits behind an agent. */
-export function workOnAttempts(store: Store, concurrency: number, runNext: () => Promise<boolean>): Promise<Workers> {
+export async function workOnAttempts(
+  store: Store,
+  concurrency: number,
+  runNext: () => Promise<boolean>,
+): Promise<Workers> {
   const slots = new PQueue({ concurrency });
   const drain = async () => {
     while (await runNext());
@@ -38,7 +43,16 @@ export function workOnAttempts(store: Store, concurrency: number, runNext: () =>
   const accept = async (): Promise<void> => {
     if (slots.size < concurrency) await slots.add(drain);
   };
-  return subscribe(store, 'attempt', concurrency, accept, () => [slots]);
+  const workers = await subscribe(store, 'attempt', concurrency, accept, () => [slots]);
+  // A job reaches one runner, which may leave its unit to another.
+  const look = () => slots.pending < concurrency && void accept();
+  const looking = store.fleet ? setInterval(look, lookEveryMs) : undefined;
+  return {
+    stop() {
+      clearInterval(looking);
+      return workers.stop();
+    },
+  };
 }
 
 async function subscribe(
