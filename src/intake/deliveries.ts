@@ -26,7 +26,8 @@ export function incoming(id: string, event: GitHubEvent | null, slug = anySlug):
   const stored = { id, topic, installation: event.installationId, event: JSON.stringify(event) };
   switch (event.type) {
     case 'remark-created':
-      if (event.verdict === 'changes_requested' || findCommand(event.body, slug)) return stored;
+      if (event.verdict === 'changes_requested' || event.body.startsWith('/agent ') || findCommand(event.body, slug))
+        return stored;
       return event.verdict && { ...stored, wakes: audienceOf(event) };
     case 'pull-request':
       return mayTrigger(event) ? stored : { ...stored, wakes: audienceOf(event) };
@@ -64,6 +65,7 @@ const staleAfterMs = 3 * 24 * 3600_000;
 /** Returns the time until which later deliveries must wait, if they must. */
 async function handleOrPostpone(services: Services, row: DeliveryRow): Promise<number | undefined> {
   const { store, log } = services;
+  await services.precedence.giveWay();
   try {
     await handle(services, row);
   } catch (error) {

@@ -4,6 +4,7 @@ import type { Probot } from 'probot';
 import type { Doubts } from '../effects/doubts.ts';
 import type { OAuthClient } from '../github/app/sign-in.ts';
 import type { Ceilings, Rules } from '../policy/rules.ts';
+import type { Precedence } from '../process/precedence.ts';
 import type { AttemptHost } from '../runner/attempt/host.ts';
 import type { ImageRegistries } from '../sandbox/image/registries.ts';
 import type { checkSignature } from '../signing/ssh.ts';
@@ -33,6 +34,7 @@ export type Services = {
   attestationKey: KeyObject;
   probot: Probot;
   doubts: Doubts;
+  precedence: Precedence;
   /** The App's name in a mention, once it is known. */
   slug(): string | undefined;
   repository(installation: number, id: number, name?: string): Promise<Repository>;

@@ -18,19 +18,22 @@ export type Incoming = Pick<DeliveryRow, 'id' | 'topic' | 'installation' | 'even
 /** `scope` is a repository's id, or names an installation. `number` is a pull request's, if the event tells one. */
 export const topicOf = (scope: number | string, number?: number): string => `${scope}/${number ?? ''}`;
 
+const crowd = 8;
+
 /** Waits while every turn of the event loop brings more. A sync costs as much for one delivery as for many. */
 async function gathered(batch: readonly unknown[]): Promise<void> {
   for (let size = -1; size < batch.length && batch.length < 64; await new Promise(setImmediate)) size = batch.length;
 }
 
 /**
- * Returns a function that resolves once its delivery is durable. Deliveries that arrive together share one commit,
+ * Returns a function that resolves once its delivery is durable. Deliveries that arrive together, or during a commit, share one commit,
  * and so one sync. A repeated id is ignored.
  */
 export function deliveryInbox(store: Store): (delivery: Incoming) => Promise<void> {
   type Received = Incoming & Pick<DeliveryRow, 'received_at'>;
   let open: { batch: Received[]; committed: Promise<void> } | undefined;
   let lastAt = 0;
+  let lastCommit = Promise.resolve();
   const commit = (batch: Received[]) =>
     transact(store, async (db, enqueue) => {
       // Most hints concern no open unit, and are done on arrival. A unit that opens later looks at GitHub by itself.
@@ -48,7 +51,8 @@ export function deliveryInbox(store: Store): (delivery: Incoming) => Promise<voi
         .values(rows)
         .onConflict((conflict) => conflict.doNothing())
         .execute();
-      for (const { topic, installation, due_at } of rows) {
+      // A crowd is left to the next look for due work, which asks for fewer jobs.
+      for (const { topic, installation, due_at } of rows.length < crowd ? rows : []) {
         if (due_at !== null) enqueue({ kind: 'deliveries', id: topic, lane: installation });
       }
     });
@@ -56,11 +60,14 @@ export function deliveryInbox(store: Store): (delivery: Incoming) => Promise<voi
   return (delivery) => {
     if (!open || open.batch.length >= 500) {
       const batch: Received[] = [];
-      const committed = gathered(batch).then(() => {
-        if (open?.batch === batch) open = undefined;
-        return commit(batch);
-      });
+      const committed = lastCommit
+        .then(() => gathered(batch))
+        .then(() => {
+          if (open?.batch === batch) open = undefined;
+          return commit(batch);
+        });
       open = { batch, committed };
+      lastCommit = committed.catch(() => {});
     }
     // Strictly rising, so that two deliveries in one millisecond keep their order.
     lastAt = lastAt > store.now() + limits.clockSkewMs ? store.now() : Math.max(lastAt + 1, store.now());

@@ -1,4 +1,4 @@
-import { Hono } from 'hono';
+import { Hono, type MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { limits } from '../formats/limits.ts';
 import { parseEvent } from '../github/app/events.ts';
@@ -15,13 +15,16 @@ const answerWithinMs = 8000;
  * Answers 200 only once the delivery is durable. Probot's own middleware is not used, since it answers 202 to a
  * slow handler, has no size limit, and shows a failure's message to the caller.
  */
-export function webhookRoute({ store, log, probot, slug }: Services, appId: number): Hono {
+export function webhookRoute({ store, log, probot, slug, precedence }: Services, appId: number): Hono {
   const accept = deliveryInbox(store);
   const limit = bodyLimit({
     maxSize: limits.webhookBytes,
     onError: (c) => c.text(`A webhook may be at most ${limits.webhookBytes / 1e6} MB.\n`, 413, { connection: 'close' }),
   });
-  return new Hono().post(webhookPath, limit, async (c) => {
+  // Counting a body as it comes takes longer than all the rest, and Node holds one to the length that it declares.
+  const bounded: MiddlewareHandler = (c, next) =>
+    Number(c.req.header('content-length')) <= limits.webhookBytes ? next() : limit(c, next);
+  return new Hono().post(webhookPath, bounded, async (c) => {
     const [id, name, signature] = ['x-github-delivery', 'x-github-event', 'x-hub-signature-256'].map((header) =>
       c.req.header(header),
     );
@@ -41,7 +44,8 @@ export function webhookRoute({ store, log, probot, slug }: Services, appId: numb
       return c.text('The payload is not the JSON that this event should have.\n', 400);
     }
     try {
-      if (delivery) await inTime(accept(delivery));
+      const wanted = delivery;
+      if (wanted) await precedence.urgently(() => inTime(accept(wanted)));
       return c.text('ok\n');
     } catch (error) {
       log.error({ err: error, delivery: id }, 'delivery could not be stored');

@@ -4,16 +4,13 @@ import { git } from '../../dist/git/git.js';
 import { removeTree } from '../../dist/process/files.js';
 import { median, ms, times } from './figures.mjs';
 import { generatedFiles } from './repository.mjs';
-import { openSite } from './site.mjs';
+import { clockAgent, openSite } from './site.mjs';
 import { storeFinishedUnits } from './stored.mjs';
-
-/** Its one-line edit is the time at which it ran. */
-const profile = { agent: 'command', run: 'date +%s%3N > answer' };
 
 const stages = [
   { key: 'running', figure: 'Comment to agent running', most: 0.35 },
-  { key: 'offered', figure: 'Comment to `action_required`', most: 1 },
-  { key: 'landed', figure: 'Signed review to branch moved', most: 0.4 },
+  { key: 'offered', figure: 'Comment to approval request', most: 0.45 },
+  { key: 'landed', figure: 'Signature to landing', most: 0.4 },
 ];
 
 /** Otherwise whatever is timed next would share the disk with the thousands of files that came before it. */
@@ -37,13 +34,51 @@ async function timeUnit(site) {
   const { commentedAt, offeredAt, statement, answer } = await site.ask(pr);
   await site.rest();
   flushDisk();
-  const landed = await site.approve(pr, statement);
+  const { reviewedAt, landedAt } = await site.approve(pr, statement);
   await site.rest();
-  return { running: Number(answer) - commentedAt, offered: offeredAt - commentedAt, landed };
+  return { running: Number(answer) - commentedAt, offered: offeredAt - commentedAt, landed: landedAt - reviewedAt };
+}
+
+/** The wait for the approval request, with `before` done to a pull request just before the comment. */
+async function timeOffer(site, before) {
+  const pr = await site.openPullRequest();
+  await site.rest();
+  flushDisk();
+  await before(pr);
+  const { commentedAt, offeredAt } = await site.ask(pr);
+  await site.rest();
+  return offeredAt - commentedAt;
+}
+
+/** Samples of the waits that have only the approval request's figure, each beside a clone. */
+async function otherOffers(run) {
+  const { site } = run;
+  const restart = async () => {
+    await run.node.stop();
+    run.node = await site.serve();
+  };
+  const cases = [
+    ['just after a push', 0.45, 7, (pr) => pr.push({ pushed: `${Date.now()}\n` })],
+    ['first unit after a restart', 1.2, 3, () => restart().then(site.rest)],
+    ['the instant that a restarted App listens', undefined, 3, restart],
+  ];
+  const rows = [];
+  for (const [when, most, count, before] of cases) {
+    const samples = [];
+    while (samples.length < count)
+      samples.push({ clone: await timeClone(site), offered: await timeOffer(site, before) });
+    const row = besideClone({ samples }, stages[1]);
+    rows.push({
+      ...row,
+      figure: `${stages[1].figure}, ${when}`,
+      ...(most && { target: `≤ ${times(most)}`, met: row.ratio <= most }),
+    });
+  }
+  return rows;
 }
 
 async function warmSite(onEnd, files) {
-  const site = await openSite(onEnd, { profile, files });
+  const site = await openSite(onEnd, { profile: clockAgent, files });
   const node = await site.serve();
   await site.rest();
   return { site, node, first: await timeUnit(site), samples: [] };
@@ -71,13 +106,13 @@ export async function latency(onEnd, wanted) {
     await full.node.stop();
     storeFinishedUnits(full.node.dataDir, 100_000);
     await full.site.serve();
-    // The restart lost its spare clones.
     await timeUnit(full.site);
   }
   for (let round = 0; round < 7; round++) {
     await sample(plain, '4,000 files');
     if (full) await sample(full, 'full store');
   }
+  const others = await otherOffers(plain);
   // Afterwards, so that making and removing this many files does not disturb the samples above.
   const large = wanted.includes('large') && (await warmSite(onEnd, generatedFiles(40_000)));
   while (large && large.samples.length < 3) await sample(large, '40,000 files');
@@ -88,15 +123,16 @@ export async function latency(onEnd, wanted) {
       const row = besideClone(plain, stage);
       return { ...row, figure: stage.figure, target: `≤ ${times(stage.most)}`, met: row.ratio <= stage.most };
     }),
-    ...stages.map((stage) => ({ ...besideClone(first, stage), figure: `${stage.figure}, first unit ever` })),
-    ...(full ? stages : []).map(({ key, figure }) => {
+    ...others,
+    { ...besideClone(first, stages[1]), figure: `${stages[1].figure}, first unit ever` },
+    ...(full ? [stages[1]] : []).map(({ key, figure }) => {
       const [value, empty] = [medianOf(full, key), medianOf(plain, key)];
       return {
         ...{ figure: `${figure}, 100,000 units stored`, measured: ms(value), baseline: `empty store, ${ms(empty)}` },
         ...{ result: times(value / empty), target: `≤ ${times(1.2)}`, met: value / empty <= 1.2 },
       };
     }),
-    ...(large ? stages : []).map((stage) => {
+    ...(large ? [stages[1]] : []).map((stage) => {
       const [row, { ratio }] = [besideClone(large, stage), besideClone(plain, stage)];
       return { ...row, figure: `${stage.figure}, 40,000 files`, target: `≤ ${times(ratio)}`, met: row.ratio <= ratio };
     }),

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { startGitHub } from '../../dist/demo/github/stand-in.js';
 import { removeTree } from '../../dist/process/files.js';
 import { generateAttestationKey } from '../../dist/signing/app-key.js';
@@ -10,15 +11,19 @@ import { quickSigner } from '../simulation/signer.mjs';
 import { startFaultyGitHub } from '../support/github-faults.mjs';
 import { startNode, until } from '../support/nodes.mjs';
 
+/** Its one-line edit is the time at which it ran. */
+export const clockAgent = { agent: 'command', run: 'date +%s%3N > answer' };
+
 /** The App refills its spare clones a second after it used them, so a shorter lull is not rest. */
 const restMs = 1200;
 
 /** A stand-in for GitHub with one repository, and the `serve` processes that work for it. `onEnd` takes its clean-up. */
-export async function openSite(onEnd, { profile, files = {}, env = {} }) {
+export async function openSite(onEnd, { profile, rules = {}, files = {}, env = {}, now = Date.now }) {
   const dir = mkdtempSync(join(tmpdir(), 'countersign-bench-'));
   const served = [];
   const nodes = [];
   const github = await startFaultyGitHub(startGitHub, {
+    now,
     onExchange: (request) => served.push({ ...request, doneAtMs: Date.now() }),
   });
   onEnd(async () => {
@@ -27,7 +32,12 @@ export async function openSite(onEnd, { profile, files = {}, env = {} }) {
   });
   const reviewer = quickSigner();
   github.user('reviewer', { signingKeys: [reviewer.publicKey] });
-  const policy = { version: 1, checks: { empty: 'true' }, profiles: { fix: { ...profile, verify: ['empty'] } } };
+  const policy = {
+    version: 1,
+    checks: { unit: 'true' },
+    ...rules,
+    profiles: { fix: { ...profile, verify: ['unit'] } },
+  };
   const repo = await github.repository('example/service', {
     files: { ...files, answer: 'none\n', '.github/countersign.yml': JSON.stringify(policy) },
     collaborators: { author: 'write', reviewer: 'write' },
@@ -56,10 +66,14 @@ export async function openSite(onEnd, { profile, files = {}, env = {} }) {
       return { ...node, url, dataDir };
     },
 
+    /** From now on, every request waits this long before it is served. */
+    moveAway: (latencyMs) => github.intercept(() => sleep(latencyMs)),
+
     openPullRequest: () => repo.openPullRequest({ author: 'author', files: { note: `${++opened}\n` } }),
 
     /** Comments, and resolves once the check asks for a signature. `answer` is what the agent wrote in that file. */
     async ask(pr) {
+      const earlier = pr.checks().length;
       let [check, read] = [undefined, served.length];
       const commentedAt = Date.now();
       await pr.comment('author', '/agent fix it');
@@ -67,7 +81,10 @@ export async function openSite(onEnd, { profile, files = {}, env = {} }) {
       while (!check) {
         await until('the check', () => served.slice(read).some(({ body }) => body?.conclusion), 300_000);
         read = served.length;
-        check = pr.checks().find(({ status }) => status === 'completed');
+        check = pr
+          .checks()
+          .slice(earlier)
+          .find(({ status }) => status === 'completed');
       }
       if (check.conclusion !== 'action_required') throw new Error(`${check.title}\n${check.summary}`);
       const [statement] = statementsIn(check.summary);
@@ -76,14 +93,14 @@ export async function openSite(onEnd, { profile, files = {}, env = {} }) {
       return { commentedAt, offeredAt, statement, answer: await repo.readFile('answer', statement.candidate) };
     },
 
-    /** Resolves to the milliseconds from the signed review until the branch moved. */
+    /** Resolves once the branch has moved. */
     async approve(pr, statement) {
       const review = `/agent approve ${statement.unit}\n${reviewer.sign(statementLine(statement))}`;
       const reviewedAt = Date.now();
       await pr.review('reviewer', review);
       const lands = ({ operation, tookEffect, body }) =>
         operation === 'git push' && tookEffect && body.some(({ ref }) => ref === `refs/heads/${pr.branch}`);
-      return (await servedAt('the landing', reviewedAt, lands)) - reviewedAt;
+      return { reviewedAt, landedAt: await servedAt('the landing', reviewedAt, lands) };
     },
 
     /** Resolves once the App has started no process and made no request for a while. */

@@ -1,28 +1,26 @@
 import { fork } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
+import { createHmac, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { Agent, request } from 'node:http';
-import Database from 'better-sqlite3';
-import { databaseFile } from '../../dist/store/sqlite.js';
-import { until } from '../support/nodes.mjs';
-import { median, ms, number, percentile, times } from './figures.mjs';
+import { openStore } from '../../dist/store/store.js';
+import { newDatabase, startPostgres } from '../support/postgres.mjs';
+import { ms, number, percentile, times } from './figures.mjs';
 import { openSite } from './site.mjs';
 
 const connections = 16;
-const burstMs = 2000;
 
 /** GitHub's ids are time-based UUIDs: they begin with the low 32 bits of a clock that ticks every 100 ns. */
 const deliveryId = () =>
   (((Date.now() % 2 ** 32) * 10_000) % 2 ** 32).toString(16).padStart(8, '0') + randomUUID().slice(8);
 
-/** Sends `webhooks` round and round, each time under a new delivery id. */
-async function burst(port, webhooks) {
+/** Sends what `next` gives, each time under a new delivery id. */
+async function burst(port, next, burstMs) {
   const agent = new Agent({ keepAlive: true });
   const waits = [];
   const startedAt = performance.now();
   async function connection() {
     while (performance.now() - startedAt < burstMs) {
-      const { headers, body } = webhooks[waits.length % webhooks.length];
+      const { headers, body } = next();
       const sentAt = performance.now();
       const options = { host: '127.0.0.1', port, agent, method: 'POST', path: '/api/github/webhooks' };
       const sent = request({ ...options, headers: { ...headers, 'x-github-delivery': deliveryId() } }).end(body);
@@ -37,53 +35,73 @@ async function burst(port, webhooks) {
   return { waits, perSecond: (waits.length * 1000) / (performance.now() - startedAt) };
 }
 
-/** The closing of 50 pull requests, which have no open unit: the App stores them, and has nothing more to do. */
-export async function webhooks(onEnd) {
-  const site = await openSite(onEnd, { profile: { agent: 'command', run: 'true' } });
-  site.github.webhooks.hold();
-  for (let count = 0; count < 50; count++) await (await site.openPullRequest()).close();
-  const closings = site.github.webhooks.held
-    .filter(({ action }) => action === 'closed')
-    .map(({ headers, body }) => ({ headers, body: Buffer.from(body) }));
+/** Commands on 50 pull requests, each with a comment id of its own. */
+async function commandsFor({ github, openPullRequest, settings }) {
+  github.webhooks.hold();
+  for (let count = 0; count < 50; count++) await (await openPullRequest()).comment('author', '/agent fix it');
+  const comments = github.webhooks.held.filter(({ event }) => event === 'issue_comment');
+  github.webhooks.fate = () => 'lose';
+  github.webhooks.deliveries.length = 0;
+  let made = 0;
+  const parts = comments.map(({ headers, body }) => ({
+    headers,
+    halves: body.split(`"id":${JSON.parse(body).comment.id},`),
+  }));
+  return () => {
+    const { headers, halves } = parts[made % parts.length];
+    const body = Buffer.from(halves.join(`"id":${1_000_000 + made++},`));
+    const signature = createHmac('sha256', settings.WEBHOOK_SECRET).update(body).digest('hex');
+    return { headers: { ...headers, 'x-hub-signature-256': `sha256=${signature}` }, body };
+  };
+}
+
+async function measure(onEnd, name, env, least) {
+  const site = await openSite(onEnd, { profile: { agent: 'command', run: 'true' }, env });
+  const next = await commandsFor(site);
   const probot = fork(new URL('idle-probot.mjs', import.meta.url), { env: site.github.settings });
   onEnd(() => probot.kill());
   const [[idlePort], node] = await Promise.all([once(probot, 'message'), site.serve()]);
-  const db = new Database(databaseFile(node.dataDir), { readonly: true });
-  onEnd(() => db.close());
-  const count = (where) => db.prepare(`select count(*) from deliveries where ${where}`).pluck().get();
+  site.moveAway(200);
 
-  const [idle, own] = [[], []];
-  for (let round = 0; round < 6; round++) {
-    idle.push(await burst(idlePort, closings));
-    own.push(await burst(new URL(node.url).port, closings));
-    const sentAt = Date.now();
-    await until('the deliveries to be handled', () => count('due_at is not null') === 0);
-    const rates = [idle, own].map((bursts) => Math.round(bursts.at(-1).perSecond));
-    console.error('webhooks a second', rates, 'all handled after', ms(Date.now() - sentAt));
-  }
-  const acknowledged = own.flatMap(({ waits }) => waits).length;
-  if (count('true') !== acknowledged) throw new Error(`${count('true')} of ${acknowledged} webhooks were stored.`);
+  await burst(idlePort, next, 3000);
+  const before = await burst(idlePort, next, 6000);
+  const warmUp = await burst(new URL(node.url).port, next, 3000);
+  const own = await burst(new URL(node.url).port, next, 15_000);
+  // Its backlog must not slow the baseline.
+  await node.stop('SIGKILL');
+  const after = await burst(idlePort, next, 6000);
 
-  // The first round only warms both up.
-  const [rate, idleRate] = [own, idle].map((bursts) => median(bursts.slice(1).map(({ perSecond }) => perSecond)));
-  const [p99, idleP99] = [own, idle].map((bursts) =>
-    percentile(
-      bursts.slice(1).flatMap(({ waits }) => waits),
-      0.99,
-    ),
+  const { db } = await openStore(
+    { dataDir: node.dataDir, databaseUrl: env.DATABASE_URL },
+    { journalKey: Buffer.alloc(32) },
   );
+  const rowsOf = async (table) => (await db.selectFrom(table).select(db.fn.countAll().as('rows')).execute())[0].rows;
+  const [stored, units] = [await rowsOf('deliveries'), await rowsOf('units')];
+  await db.destroy();
+  const acknowledged = warmUp.waits.length + own.waits.length;
+  if (stored < acknowledged || units < 2)
+    throw new Error(`${stored} of ${acknowledged} commands were stored, and ${units} units started.`);
+
+  const [rate, idleRate] = [own.perSecond, (before.perSecond + after.perSecond) / 2];
+  const [p99, idleP99] = [own.waits, [...before.waits, ...after.waits]].map((waits) => percentile(waits, 0.99));
+  console.error(`${name}: ${units} units started during the flood`);
   return [
     {
-      ...{ figure: 'Durably acknowledged webhooks, 16 connections', measured: `${number(rate)}/s` },
+      ...{ figure: `Durably acknowledged commands, ${name}`, measured: `${number(rate)}/s` },
       ...{ baseline: `idle Probot, ${number(idleRate)}/s`, result: times(rate / idleRate) },
-      ...{ target: `≥ ${times(0.7)}`, met: rate / idleRate >= 0.7 },
+      ...(least && { target: `≥ ${times(least)}`, met: rate / idleRate >= least }),
     },
     {
-      figure: 'Their p99',
-      measured: ms(p99),
-      baseline: `idle Probot, ${ms(idleP99)}`,
-      target: '< 100 ms',
-      met: p99 < 100,
+      ...{ figure: `Their p99, ${name}`, measured: ms(p99), baseline: `idle Probot, ${ms(idleP99)}` },
+      ...(least && { target: '< 100 ms', met: p99 < 100 }),
     },
   ];
+}
+
+/** How fast commands are acknowledged, while the App works on those that came before. */
+export async function webhooks(onEnd) {
+  const embedded = await measure(onEnd, 'SQLite', {}, 0.7);
+  const postgres = await startPostgres();
+  onEnd(postgres.remove);
+  return [...embedded, ...(await measure(onEnd, 'PostgreSQL', { DATABASE_URL: await newDatabase(postgres.url) }))];
 }

@@ -14,7 +14,8 @@ import { modelOfWebhooks } from './webhooks.mjs';
 const minute = 60_000;
 
 const modules = `effects/doubts effects/run-effect github/errors intake/deliveries intake/handlers
-  intake/triggers/schedules reconcile/attempt/run reconcile/step reconcile/sweep runner/governed/paused signing/ssh
+  intake/triggers/schedules process/precedence
+  reconcile/attempt/run reconcile/step reconcile/sweep runner/governed/paused signing/ssh
   store/deliveries store/jobs/workers store/jobs/scheduler store/leases store/postgres store/schema store/sqlite
   store/units unit/gate/action unit/names`;
 

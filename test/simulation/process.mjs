@@ -88,6 +88,7 @@ export function startProcess(product, history) {
     probot: product.probot,
     slug: () => 'countersign',
     doubts: product.newDoubts(store.now),
+    precedence: product.newPrecedence(),
     isWarm: () => true,
     checkSignature: history.checkSignature,
     repository: () => call('repository', () => repository),
