@@ -49,9 +49,7 @@ export async function observeUnit(loaded: LoadedUnit, refNames: readonly string[
   const [target, commit, checks, refs] = await Promise.all([
     targetOf(repository, unit).read(),
     isOpen && concernsPolicy(unit) ? repository.api.defaultHead() : packet.policy.commit,
-    isOpen
-      ? checkMarks(loaded, [unit.head, ...(unit.candidate ? [unit.candidate.commit] : [])])
-      : new Map<string, OwnCheck[]>(),
+    isOpen ? checkMarks(loaded) : new Map<string, OwnCheck[]>(),
     Promise.all(refNames.map(async (ref) => [ref, await repository.api.refAt(ref)] as const)),
   ]);
   const { head } = target;

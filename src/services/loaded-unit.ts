@@ -5,6 +5,7 @@ import { DamagedJournal, holdsMark } from '../unit/chain.ts';
 import { checkName } from '../unit/names.ts';
 import { type FrozenPacket, openPacket } from '../unit/packet.ts';
 import type { Unit } from '../unit/state.ts';
+import { checkedCommits } from '../unit/state.ts';
 import { statementLine } from '../unit/statement.ts';
 import type { Repository } from './repository.ts';
 import type { Services } from './services.ts';
@@ -54,11 +55,16 @@ export function readExternalId(id: string): { mark: string; content: string } {
 /** An issue has no check run, so there the status comment carries the mark. */
 export const markComment = (mark: string): string => `<!-- countersign:mark:${mark} -->`;
 
+/** A revision moves a unit to another head, and must not leave behind what the one before shows. */
+const latestCommits = (unit: Unit): string[] => [
+  ...new Set([unit.head, ...(unit.candidate ? [unit.candidate.commit] : []), ...checkedCommits(unit).slice(-3)]),
+];
+
 /**
- * Throws DamagedJournal if a check run on one of `commits` was written from events that the journal no longer holds.
- * Returns the unit's check runs on each.
+ * Throws DamagedJournal if one of the unit's check runs was written from events that the journal no longer holds.
+ * It looks at its latest commits, or at `commits`, and returns the check runs on each.
  */
-export async function checkMarks({ repository: { api }, journal }: LoadedUnit, commits: readonly string[]) {
+export async function checkMarks({ repository: { api }, journal }: LoadedUnit, commits = latestCommits(journal.state)) {
   const { id, profile, pr, onIssue } = journal.state;
   const onCommit = async (commit: string) => [commit, await api.checks(commit, checkName(profile, id))] as const;
   const checks = new Map(onIssue ? [] : await Promise.all(commits.map(onCommit)));

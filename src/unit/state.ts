@@ -160,3 +160,14 @@ export const expectedHead = ({ terms }: Unit): string => terms.base;
 /** The number of the pull request that an issue's unit has opened. */
 export const openedPullRequest = ({ ledger, candidate }: Unit) =>
   ledger.done.get(`land:${candidate?.commit}`)?.receipt.pr;
+
+/** The keys that start with `prefix`, of what has been rendered or may have been. */
+export const renderedKeys = ({ ledger }: Unit, prefix: string): string[] => [
+  ...new Set([...ledger.done.keys(), ...ledger.background.keys()].filter((key) => key.startsWith(prefix))),
+];
+
+export const checkKey = (commit: string): string => `check:${commit}`;
+
+/** The commits on which the unit has, or may have, a check run. The last rendered comes last. */
+export const checkedCommits = (unit: Unit): string[] =>
+  renderedKeys(unit, checkKey('')).map((key) => key.slice(checkKey('').length));

@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Checkpoint } from '../../src/runner/governed/checkpoint.ts';
 import { loadJournal, packetOf } from '../../src/services/loaded-unit.ts';
-import { verifySignature } from '../../src/signing/ssh.ts';
+import { checkSignature, verifySignature } from '../../src/signing/ssh.ts';
 import { loadArtifact } from '../../src/store/artifacts.ts';
 import { openStore } from '../../src/store/store.ts';
 import { latestUnits } from '../../src/store/units.ts';
@@ -29,7 +29,7 @@ describe.each(readdirSync(fixtures).filter((name) => /^v\d+$/.test(name)))('what
     onTestFinished(() => store.db.destroy());
     const opened = [];
     for (const row of await latestUnits(store, { limit: 10 })) {
-      const { state: unit } = await loadJournal({ store }, row);
+      const { state: unit } = await loadJournal({ store, checkSignature }, row);
       const load = ({ sha256 }) => loadArtifact(store.db, unit.id, sha256);
       expect((await packetOf({ store }, unit)).packet.unit).toBe(unit.id);
       if (unit.manifest) await Promise.all(artifactsOf(unit.manifest).map(load));

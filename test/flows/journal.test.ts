@@ -147,6 +147,20 @@ test('restoring an older backup strands nothing and revives nothing', async () =
   expect(await state(untouched)).toBe('landed');
 });
 
+test('a refresh on a newer head does not revive a unit whose rejection a restore has lost', async () => {
+  const s = await scene();
+  s.allowError('journal is damaged or was rolled back');
+  const unit = await s.ask();
+  const { db } = s.store();
+  const [row] = await s.units();
+  await s.say('reviewer', '/agent reject');
+  await s.after(s.pr.push({ 'later.md': 'later' }));
+  await db.deleteFrom('events').where('subject', '=', unit).where('seq', '>', row.seq).execute();
+  await db.updateTable('units').set(row).where('id', '=', unit).execute();
+  await s.say('author', '/agent refresh');
+  expect(await s.unit(unit)).toMatchObject({ state: 'failed', ending: { cause: 'journal' } });
+});
+
 test('another key is refused at the start, and `rekey` changes it with every journal intact', async () => {
   const { dir, settings, store, ask, approve, state, cli, stopApp, startApp } = await scene();
   const unit = await ask();

@@ -149,7 +149,7 @@ export async function playHistory(product, stored, seed, trace = () => {}) {
   const rolledBack = new Map();
   world.start();
   for (let turn = 0; turn < 12; turn++) {
-    if (turn === backUpAt) backup = { restore: await stored.backUp(), owed: [...webhooks.owed] };
+    if (turn === backUpAt) backup = { restore: await stored.backUp(), forget: webhooks.backUp() };
     if (turn === restoreAt) {
       trace('restore');
       counts.restores++;
@@ -157,7 +157,7 @@ export async function playHistory(product, stored, seed, trace = () => {}) {
       await backup.restore();
       for (const row of before)
         if ((await product.findUnit(store, row.id))?.seq !== row.seq) rolledBack.set(row.id, row);
-      for (const id of webhooks.owed) if (!backup.owed.includes(id)) webhooks.owed.delete(id);
+      backup.forget();
       github.forgetWhatWasDone();
       app = startProcess(product, history);
     }

@@ -45,6 +45,13 @@ export function modelOfWebhooks(product, { random: { chance }, clock, trouble, t
   return {
     ...{ inFlight, owed, send, app },
     acknowledged: (webhook) => note(webhook, 200),
+    /** Returns what to call at the restore of a backup made now. What was acknowledged in between is lost with it. */
+    backUp() {
+      const count = tries.length;
+      return () => {
+        for (const { webhook } of tries.filter(({ id }) => id >= count)) owed.delete(webhook.event.id);
+      };
+    },
     hasFailures: () => failures().length > 0,
     redeliveries: () =>
       failures().filter((failed) => tries.some(({ guid, id }) => guid === failed.guid && id > failed.id)).length,

@@ -116,7 +116,7 @@ async function prepare(loaded: LoadedUnit): Promise<FrozenPacket> {
   const rendered = journal.state.ledger.ids.size > 0;
   await Promise.all([
     repository.mirror.fetch([base, mergeBase, policy.commit, ...other]),
-    rendered ? checkMarks(loaded, [journal.state.head]) : undefined,
+    rendered ? checkMarks(loaded) : undefined,
   ]);
   if (previous) await fetchChange(loaded, [previous.base, ...other], previous.commit);
   return frozen;

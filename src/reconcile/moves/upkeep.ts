@@ -60,21 +60,16 @@ export async function tidy(loaded: LoadedUnit): Promise<void> {
   for (const action of removals) {
     if (action.kind !== 'remove-ref') continue;
     const { ref, commit } = action.args;
-    let [from, tried] = [commit, false];
+    let from: string | null = commit;
     await act(unitEffectLog(loaded), action, {
       conditional: true,
       async observe() {
-        // A ref can read as missing by mistake, so git is asked to remove it all the same.
-        const now = (await repository.api.refAt(ref)) ?? (tried ? null : commit);
-        if (now === null || ![commit, ...pushed].includes(now))
-          return { found: 'receipt', receipt: { ref, commit: now } };
-        from = now;
-        return { found: 'nothing' };
+        from = await repository.api.refAt(ref);
+        if (from === null) services.doubts.confirm(unit.id, `${ref} is gone`);
+        const ours = from !== null && (from === commit || pushed.includes(from));
+        return ours ? { found: 'nothing' } : { found: 'receipt', receipt: { ref, commit: from } };
       },
-      perform() {
-        tried = true;
-        return moveRef(loaded, { ref, from, to: null });
-      },
+      perform: () => moveRef(loaded, { ref, from, to: null }),
     });
   }
   if (pastRetention) await purge(services, journal);

@@ -6,9 +6,9 @@ import { unitEffectLog } from '../../services/act.ts';
 import type { LoadedUnit } from '../../services/loaded-unit.ts';
 import { targetOf } from '../../targets/table.ts';
 import type { Observation } from '../../unit/decide/next.ts';
-import { isUnasked, type Unit } from '../../unit/state.ts';
+import { isUnasked, renderedKeys, type Unit } from '../../unit/state.ts';
 import type { UnitView } from '../../unit/view.ts';
-import { latestMark, removeComment, renderedKeys, showComment } from './write.ts';
+import { latestMark, removeComment, showComment } from './write.ts';
 
 // Only a new comment notifies anyone. So each notice gets one, and the one before it is removed.
 

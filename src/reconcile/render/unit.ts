@@ -5,11 +5,12 @@ import { saveObservation } from '../../store/pages/observations.ts';
 import type { Observation } from '../../unit/decide/next.ts';
 import { checkName } from '../../unit/names.ts';
 import type { Unit } from '../../unit/state.ts';
+import { checkedCommits, checkKey } from '../../unit/state.ts';
 import type { UnitView } from '../../unit/view.ts';
 import type { Look } from '../observe.ts';
 import { showStatus, statusKey } from './status.ts';
 import { progressOf, viewOf } from './view.ts';
-import { checkKey, latestMark, renderedKeys, showCheck } from './write.ts';
+import { latestMark, showCheck } from './write.ts';
 
 const progressKey = (unit: Unit): string => (unit.onIssue ? statusKey(unit) : checkKey(unit.head));
 
@@ -76,9 +77,11 @@ export async function render(loaded: LoadedUnit, seen: Look): Promise<void> {
   // The candidate's check goes first, so that whoever sees the request for a signature finds both.
   if (candidate && candidate !== unit.head) await show(candidate, 'candidate');
   if (hasNews) await show(unit.head, 'head');
-  const rendered = renderedKeys(unit, checkKey('')).map((key) => key.slice(checkKey('').length));
   // A replaced journal has forgotten what it rendered, but the base had a check if anything did.
-  for (const commit of new Set([...rendered, ...(unit.ending?.cause === 'journal' ? [unit.terms.base] : [])])) {
+  for (const commit of new Set([
+    ...checkedCommits(unit),
+    ...(unit.ending?.cause === 'journal' ? [unit.terms.base] : []),
+  ])) {
     if (commit !== unit.head && commit !== candidate) await show(commit, 'earlier');
   }
   const url = shown()?.url;

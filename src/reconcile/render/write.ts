@@ -9,7 +9,7 @@ import type { Repository } from '../../services/repository.ts';
 import type { UnitJournal } from '../../store/units.ts';
 import type { CauseRef } from '../../unit/cause.ts';
 import { markOf } from '../../unit/chain.ts';
-import type { Unit } from '../../unit/state.ts';
+import { checkKey } from '../../unit/state.ts';
 
 const short = (content: unknown): string => digestOf(content).slice(0, 16);
 
@@ -78,13 +78,6 @@ export async function removeComment(effectLog: EffectLog, { api }: Repository, p
     },
   );
 }
-
-/** The keys that start with `prefix`, of what has been rendered or may have been. */
-export const renderedKeys = ({ ledger }: Unit, prefix: string): string[] => [
-  ...new Set([...ledger.done.keys(), ...ledger.background.keys()].filter((key) => key.startsWith(prefix))),
-];
-
-export const checkKey = (commit: string): string => `check:${commit}`;
 
 type CheckToShow = {
   unit: string;

@@ -5,7 +5,6 @@ import { diffOfFile } from '../../git/file-diff.ts';
 import { gitMerge } from '../../git/merge.ts';
 import { fileDiffBytes } from '../../messages/page/diff.ts';
 import { progressOf, viewOf, watchAttempt } from '../../reconcile/render/view.ts';
-import { checkKey } from '../../reconcile/render/write.ts';
 import { fetchChange, loadJournal } from '../../services/loaded-unit.ts';
 import type { Repository } from '../../services/repository.ts';
 import type { Services } from '../../services/services.ts';
@@ -13,7 +12,7 @@ import { loadArtifact } from '../../store/artifacts.ts';
 import { loadObservation, type StoredObservation, saveObservation } from '../../store/pages/observations.ts';
 import { findUnit, type UnitRow } from '../../store/units.ts';
 import { targetOf } from '../../targets/table.ts';
-import { isFinal, parentsOf, type Unit } from '../../unit/state.ts';
+import { checkKey, isFinal, parentsOf, type Unit } from '../../unit/state.ts';
 import { type Access, memoizeFor } from './access.ts';
 import type { PageUnit } from './unit.ts';
 
