@@ -99,7 +99,7 @@ provider.
 
 ### A local model
 
-The operator can add any compatible server, or [a company's gateway](company.md#a-model-gateway), as a provider, with its prices in dollars per million tokens. With
+The operator can add any compatible server, or [a company's gateway](settings.md#a-model-gateway), as a provider, with its prices in dollars per million tokens. With
 [llama.cpp](https://github.com/ggml-org/llama.cpp), on the runner's machine:
 
 \`\`\`sh

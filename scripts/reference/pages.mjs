@@ -1,7 +1,11 @@
+import assert from 'node:assert';
 import { readdirSync } from 'node:fs';
 import { z } from 'zod';
 import { program, summaries } from '../../dist/cli/program.js';
+import { verbs } from '../../dist/commands/verbs.js';
+import { finalStates, openStates } from '../../dist/unit/state.js';
 import { agentsManual } from './agents.mjs';
+import { readNotes } from './notes.mjs';
 import { policyJsonSchema, policyPage } from './policy.mjs';
 import { defaultOf, meaningOf, page, table } from './tables.mjs';
 
@@ -9,6 +13,7 @@ import { defaultOf, meaningOf, page, table } from './tables.mjs';
 export const referencePages = async () => ({
   'agents.md': agentsManual(),
   'cli.md': await cliPage(),
+  'comments.md': commentsPage(),
   'policy.md': policyPage(),
   'policy.schema.json': policyJsonSchema(),
   'settings.md': await settingsPage(),
@@ -16,7 +21,7 @@ export const referencePages = async () => ({
 
 const sentence = (text) => text && `${text.charAt(0).toUpperCase()}${text.slice(1)}.`.replace(/<[\w-]+>/g, '`$&`');
 
-function commandSections(command) {
+function commandSections(command, notes) {
   const help = command.createHelp();
   const rows = [
     ...command.registeredArguments.map((one) => [`\`${help.argumentTerm(one)}\``, help.argumentDescription(one)]),
@@ -27,19 +32,47 @@ function commandSections(command) {
     sentence(command.description()),
     `    ${help.commandUsage(command)}`,
     rows.length > 0 ? table(['Argument', 'Meaning'], rows) : '',
-    ...command.commands.flatMap(commandSections),
+    notes.take(command.name()),
+    ...command.commands.flatMap((inner) => commandSections(inner, notes)),
   ];
 }
 
+function commentsPage() {
+  const notes = readNotes('comments');
+  const needed = (name) => notes.take(name) || assert.fail(`notes/comments.md says nothing of ${name}.`);
+  return page(
+    'Comments, checks and pages',
+    "`/agent <profile> [task]` starts a unit, and `/agent <task>` starts one with the default profile. A unit's id can be left out where only one fits. [Asking and reviewing](pull-requests.md) shows them in use.",
+    '## Commands',
+    table(
+      ['Verb', 'Does'],
+      verbs.map((verb) => [`\`${verb}\``, needed(verb)]),
+    ),
+    '## States',
+    table(
+      ['State', 'Final', 'Means'],
+      [...openStates, ...finalStates].map((state) => [
+        `\`${state}\``,
+        finalStates.includes(state) ? 'yes' : '',
+        needed(state),
+      ]),
+    ),
+    ...notes.rest(),
+  );
+}
+
 async function cliPage() {
+  const notes = readNotes('cli');
   return page(
     'Command line',
     'The exit status is 0 when done, 1 when the work failed or was refused, and 2 for bad usage or configuration. With `--json`, stdout is one JSON value and progress goes to stderr.',
-    ...(await program(Object.keys(summaries))).commands.flatMap(commandSections),
+    ...(await program(Object.keys(summaries))).commands.flatMap((command) => commandSections(command, notes)),
+    ...notes.rest(),
   );
 }
 
 async function settingsPage() {
+  const notes = readNotes('settings');
   const folder = new URL('../../dist/cli/settings/', import.meta.url);
   const files = readdirSync(folder);
   const modules = await Promise.all(files.map((file) => import(new URL(file, folder).href)));
@@ -55,7 +88,8 @@ async function settingsPage() {
         meaningOf(schema),
       ]);
       const heading = name.replace(/(Settings|Variables)$/, '').replace('SignIn', 'Sign-in');
-      return [`## ${heading}`, table(['Variable', 'Default', 'Meaning'], rows)];
+      return [`## ${heading}`, table(['Variable', 'Default', 'Meaning'], rows), notes.take(heading)];
     }),
+    ...notes.rest(),
   );
 }

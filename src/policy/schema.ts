@@ -150,7 +150,7 @@ export const Profile = z.strictObject({
     .enum(['report', 'require', 'off'])
     .optional()
     .describe(
-      'Whether [evidence](evidence.md) is shown, must raise no concern, or is not gathered. Default: `report`.',
+      'Whether [evidence](pull-requests.md#read-the-evidence) is shown, must raise no concern, or is not gathered. Default: `report`.',
     ),
   budget: Budget.prefault({}).describe('Bounds that the host enforces.'),
   network: Hosts.default([]).describe('Hosts that the agent and the checks may reach.'),
@@ -275,7 +275,7 @@ export type Trigger = z.infer<typeof Trigger>;
 export const Policy = z.strictObject({
   version: z.literal(1).describe("The policy format's version."),
   extends: Extends.optional().describe(
-    'A repository of the same owner whose policy [lies underneath this one](company.md#one-policy-for-many-repositories).',
+    'A repository of the same owner whose policy [lies underneath this one](policy.md#extends).',
   ),
   default: Name.optional().describe('The profile for `/agent <task>`.'),
   forks: z
@@ -292,7 +292,7 @@ export const Policy = z.strictObject({
     .optional()
     .describe('conda-forge packages, such as `[nodejs=22, python=3.12]`, that are first on PATH in every sandbox.'),
   image: Image.optional().describe(
-    "An [OCI image](company.md#your-own-image) that is every sandbox's root, from a registry that the operator allows.",
+    "An [OCI image](policy.md#image) that is every sandbox's root, from a registry that the operator allows.",
   ),
   checkout: z
     .strictObject({
@@ -316,15 +316,13 @@ export const Policy = z.strictObject({
         .array(RegistryName)
         .max(20)
         .optional()
-        .describe("The operator's [private registries](company.md#private-packages) that setup may read, by name."),
+        .describe("The operator's [private registries](settings.md#private-packages) that setup may read, by name."),
     })
     .optional()
     .describe('Installs dependencies in the sandbox.'),
   tests: Globs.min(1)
     .optional()
-    .describe(
-      'Globs of tests, with their helpers and fixtures. Default: [the usual names](evidence.md#what-counts-as-a-test).',
-    ),
+    .describe('Globs of tests, with their helpers and fixtures. Default: [the usual names](policy.md#tests).'),
   checks: z
     .record(Name, z.union([Script, CheckKeys]))
     .default({})
@@ -346,7 +344,11 @@ export const Policy = z.strictObject({
     })
     .prefault({})
     .describe("The candidate's commit message."),
-  triggers: z.array(Trigger).max(50).optional().describe('Events that [start a unit](triggers.md) with no comment.'),
+  triggers: z
+    .array(Trigger)
+    .max(50)
+    .optional()
+    .describe('Events that [start a unit](writing-a-policy.md#start-work-with-no-comment) with no comment.'),
   profiles: z.record(Name, Profile).describe('Ways to work, by name.'),
 });
 

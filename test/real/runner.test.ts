@@ -10,7 +10,7 @@ import { project } from '../support/runner.ts';
 import { scratch } from '../support/scratch.ts';
 import { scriptedModel, shell } from '../support/scripted-model.ts';
 
-const manual = readFileSync('docs/profiles.md', 'utf8');
+const manual = readFileSync('docs/policy.md', 'utf8');
 const recipe = (title, host = '') =>
   /```yaml\n(.*?)```/s.exec(manual.split(`### ${title}\n`)[1])[1].replaceAll('packages.example.com', host);
 

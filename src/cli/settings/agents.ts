@@ -38,7 +38,7 @@ export const ModelSettings = z.object({
       contextTokens: z.int().min(1024).optional(),
     }),
   ).describe(
-    'Further providers, such as `{"local":{"api":"openai-chat","baseUrl":"http://localhost:11434/v1"}}`. Each may have a `key` and `contextTokens`, and for [a company gateway](company.md#a-model-gateway) a `bearerToken`, `headers` and a `query`.',
+    'Further providers, such as `{"local":{"api":"openai-chat","baseUrl":"http://localhost:11434/v1"}}`. Each may have a `key` and `contextTokens`, and for [a company gateway](settings.md#a-model-gateway) a `bearerToken`, `headers` and a `query`.',
   ),
   COUNTERSIGN_PRICES: entries(
     z.strictObject({ input: Rate, output: Rate, cacheRead: Rate.optional(), cacheWrite: Rate.optional() }),

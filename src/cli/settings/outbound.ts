@@ -25,7 +25,7 @@ const ProxyUrl = z
 
 export const OutboundSettings = z.object({
   HTTPS_PROXY: ProxyUrl.optional().describe(
-    'The [proxy](company.md#a-proxy) for all that goes to `https://` addresses, such as `http://user:password@proxy.example.com:3128`.',
+    'The [proxy](settings.md#a-proxy) for all that goes to `https://` addresses, such as `http://user:password@proxy.example.com:3128`.',
   ),
   HTTP_PROXY: ProxyUrl.optional().describe('The same for `http://` addresses.'),
   NO_PROXY: z

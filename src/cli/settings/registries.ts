@@ -21,7 +21,7 @@ export const RegistrySettings = z.object({
     }),
     RegistryName,
   ).describe(
-    '[Private package registries](company.md#private-packages) for `setup.registries`, such as `{"corp":{"url":"https://packages.example.com/npm/","authorization":"Bearer ...","repositories":["example/*"]}}`. Each may have further `paths`.',
+    '[Private package registries](settings.md#private-packages) for `setup.registries`, such as `{"corp":{"url":"https://packages.example.com/npm/","authorization":"Bearer ...","repositories":["example/*"]}}`. Each may have further `paths`.',
   ),
   COUNTERSIGN_IMAGE_REGISTRIES: entries(
     z
@@ -38,7 +38,7 @@ export const RegistrySettings = z.object({
       ),
     z.string().regex(/^[a-z0-9.-]+(:\d+)?(\/[a-z0-9._-]+)*$/, 'must be a host with an optional path, not a URL'),
   ).describe(
-    'Where a policy\'s [`image`](company.md#your-own-image) may come from, such as `{"images.example.com/ci":{"username":"reader","password":"...","repositories":["example/*"]}}`. Each may have `forks` and `insecure`. Default: nowhere.',
+    'Where a policy\'s [`image`](policy.md#image) may come from, such as `{"images.example.com/ci":{"username":"reader","password":"...","repositories":["example/*"]}}`. Each may have `forks` and `insecure`. Default: nowhere.',
   ),
 });
 

@@ -42,7 +42,7 @@ export const CeilingSettings = z.object({
       revisers: z.boolean().optional(),
     }),
   ).describe(
-    'Raises any policy\'s `approval` to [this minimum](company.md#a-floor-for-approvals), such as `{"signature":"required","quorum":2,"self":false}`. It may also have `"revisers":false`.',
+    'Raises any policy\'s `approval` to [this minimum](settings.md#a-floor-for-approvals), such as `{"signature":"required","quorum":2,"self":false}`. It may also have `"revisers":false`.',
   ),
   COUNTERSIGN_NETWORK_HOSTS: listOf(Profile.shape.network.unwrap().element)
     .optional()
