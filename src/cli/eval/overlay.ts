@@ -35,7 +35,7 @@ export function readOverlay(folder: string): Overlay {
   return overlay;
 }
 
-const takesSkills = ({ profile }: Rules): boolean =>
+export const takesSkills = ({ profile }: Rules): boolean =>
   agents[profile.agent].capabilities.skills.supported && profile.tools !== 'governed';
 
 /** The overlay's skills that the profile must be given to use them. An agent that takes no `skills` finds them as files. */
