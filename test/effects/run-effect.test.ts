@@ -68,6 +68,17 @@ test('the intent is recorded before the effect, and the receipt is what the outs
   expect(host.events[1]).toEqual({ type: 'receipt', id: '1', receipt: { content: 'mine' }, adopted: false });
 });
 
+test("a conditional write's first try looks neither before nor after, but one that follows a crash looks first", async () => {
+  const host = Object.assign(fileHost(), { conditional: true });
+  const { perform, observe } = host;
+  let looks = 0;
+  host.observe = (action) => ++looks && observe(action);
+  host.perform = (action) => perform(action).then(() => ({ receipt: { said: 'done' } }));
+  expect([(await runEffect(write('1'), host)).receipt, looks]).toEqual([{ said: 'done' }, 0]);
+  host.events.pop();
+  expect([(await settle(host)).receipt, looks, host.performed]).toEqual([{ content: 'mine' }, 1, 1]);
+});
+
 test('a refused action is journaled and does nothing', async () => {
   const host = fileHost();
   expect(await runEffect(write('1', 'x', 'a.js'), host)).toMatchObject({ result: 'refused', code: 'denied' });

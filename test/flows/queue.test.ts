@@ -1,3 +1,5 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { storedSpendLedger } from '../../src/store/spend.ts';
 import { markedSleep } from '../support/marked-sleep.mjs';
@@ -41,4 +43,16 @@ test('requests at once cannot slip past a daily budget, and a unit is refused on
   for (const { settle } of granted) await settle({ usd: 1, tokens: 1 });
   expect(await say('author', '/agent model it')).toContain("repository's daily budget");
   expect(await units()).toEqual([]);
+});
+
+test('after a restart, spare clones of the last repository are made before anyone asks', async () => {
+  const { settings, ask, stopApp, startApp } = await scene();
+  await ask();
+  await stopApp();
+  const attempts = join(settings.COUNTERSIGN_DATA_DIR, 'attempts');
+  const spares = () =>
+    readdirSync(attempts, { recursive: true }).filter((path) => /spares.*clone\/src\/answer.txt$/.test(path));
+  await eventually(() => expect(spares()).toEqual([]));
+  await startApp();
+  await eventually(() => expect(spares()).toHaveLength(2));
 });

@@ -46,6 +46,21 @@ test('an embedded store moves to PostgreSQL whole, and a fleet with no shared di
   ]);
 });
 
+test('a runner that has the repository gets its units, and another takes them once that one is gone', async () => {
+  const env = { DATABASE_URL: await newDatabase(inject('postgresUrl')) };
+  const { dir, serve, ask, state } = await scene({ env, start: false });
+  await serve({}, 'web');
+  const runner = (name) => serve({ COUNTERSIGN_DATA_DIR: join(dir, name) }, 'runner');
+  const attemptsOf = ({ logs }) => logs.filter(({ msg }) => msg === 'attempt started').length;
+  const warm = await runner('warm');
+  await ask();
+  const cold = await runner('cold');
+  for (let count = 0; count < 5; count++) await ask();
+  expect([warm, cold].map(attemptsOf)).toEqual([6, 0]);
+  await warm.stop();
+  expect([await state(await ask()), attemptsOf(cold)]).toEqual(['awaiting-approval', 1]);
+});
+
 test('a node without the same keys is refused, and progress and cancel cross nodes', async () => {
   const sleeper = markedSleep();
   const port = String(await freePort());
