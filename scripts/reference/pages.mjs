@@ -42,7 +42,7 @@ function commentsPage() {
   const needed = (name) => notes.take(name) || assert.fail(`notes/comments.md says nothing of ${name}.`);
   return page(
     'Comments, checks and pages',
-    "`/agent <profile> [task]` starts a unit, and `/agent <task>` starts one with the default profile. A unit's id can be left out where only one fits. [Asking and reviewing](pull-requests.md) shows them in use.",
+    "`/agent <profile> [task]` starts a unit, and `/agent <task>` starts one with the default profile. [`/agent sync`](#merging-the-base-branch) starts a merge. A unit's id can be left out where only one fits. [Asking and reviewing](pull-requests.md) shows them in use.",
     '## Commands',
     table(
       ['Verb', 'Does'],

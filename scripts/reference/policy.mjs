@@ -59,7 +59,7 @@ function sections(section, path, notes) {
 export const policyPage = (notes = readNotes('policy')) =>
   page(
     'Policy',
-    "The policy is `.github/countersign.yml` (or `.yaml`) on the default branch. A pull request's own copy has no effect. `countersign init` writes one, and `countersign validate` checks it. For completion in an editor, point its YAML support at [policy.schema.json](policy.schema.json).",
+    "The policy is `.github/countersign.yml` (or `.yaml`) on the default branch. A pull request's own copy has no effect. `countersign init` writes one, and `countersign validate` checks it. For completion in an editor, point its YAML support at [policy.schema.json](policy.schema.json). [Architecture](architecture.md#words) defines words such as packet and manifest.",
     `\`\`\`yaml\n${examplePolicy}\`\`\``,
     [
       '- An unknown key is an error. One value may stand for a list of one, and anchors and `<<` work.',

@@ -58,14 +58,14 @@ export async function readJunit(chunks: AsyncIterable<string> | Iterable<string>
         if (test?.status === 'passed' && isFailure(tag)) [test.status, headline] = ['failed', attributes.message ?? ''];
       },
       ontext(text) {
-        if (isFailure(open.at(-1)) && detail.length < messageBytes) detail += text;
+        if (isFailure(open.at(-1)) && detail.length < messageBytes) detail = `${detail}${text}`.trimStart();
       },
       onclosetag(tag) {
         open.pop();
         isWhole = open.length === 0;
         if (tag === 'testsuite') suites = suites.slice(0, -1);
         if (tag !== 'testcase' || !test) return;
-        if (test.status === 'failed') test.message = short(detail.trim() || headline, messageBytes);
+        if (test.status === 'failed') test.message = short(detail || headline, messageBytes).trimEnd();
         test = undefined;
       },
     },

@@ -113,7 +113,10 @@ async function steer(request: Request, command: Steering, units: LoadedUnit[]): 
     }
     case 'retry': {
       if (await findUnit(request.services.store, unitIdOf(request))) return undefined;
-      const loaded = pick(units.length === 1 ? ({ state }) => state !== 'queued' && state !== 'running' : isRetriable);
+      const isAtRest = ({ state }: Unit) => state !== 'queued' && state !== 'running';
+      const waits = (unit: Unit) => isAtRest(unit) && !isFinal(unit.state);
+      const ended = units.some(({ journal }) => isRetriable(journal.state));
+      const loaded = pick(units.length === 1 ? isAtRest : ended ? isRetriable : waits);
       return 'reply' in loaded ? loaded : retry(request, loaded.journal.state);
     }
     case 'reject':

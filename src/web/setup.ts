@@ -25,10 +25,11 @@ export const installUrl = ({ url }: RegisteredApp): string => `${url}/installati
 function registrationOf(options: SetupOptions, redirectUrl: string, state: string): Registration {
   const { apiUrl, publicUrl, organization } = options;
   const base = readAppManifest();
+  const site = new URL(publicUrl).hostname.replace(/^countersign\./, '');
   const manifest = {
     ...base,
     // A name can be taken only once on all of GitHub.
-    name: options.name ?? `${base.name} ${organization ?? new URL(publicUrl).hostname}`.slice(0, 34),
+    name: options.name ?? `${base.name} ${organization ?? site}`.slice(0, 34),
     public: options.public ?? base.public,
     url: publicUrl,
     hook_attributes: { url: `${publicUrl}${webhookPath}` },

@@ -39,3 +39,8 @@ test.each([
 ])('report %# is refused', async (text, flaw) => {
   await expect(read(text)).rejects.toThrow(flaw);
 });
+
+test("a failure's text is kept although a long run of blank lines comes first", async () => {
+  const start = `<testsuite><testcase name="a"><failure>${'\n'.repeat(2000)}`;
+  expect(await read(start, 'expected 2</failure></testcase></testsuite>')).toMatchObject([{ message: 'expected 2' }]);
+});

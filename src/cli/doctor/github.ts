@@ -124,7 +124,7 @@ function deliveryVerdict(latest: Awaited<ReturnType<typeof latestDelivery>>): Do
   if (!latest) return ok('GitHub has sent none lately, so its address and secret for them are untested.');
   const { at, status, said } = latest;
   if (status >= 200 && status < 300) return ok(`The latest, at ${at}, was accepted.`);
-  const again = 'Then redeliver it under "Advanced" in the App\'s settings on GitHub.';
+  const again = 'Once `serve` runs, it asks for the webhook again within five minutes.';
   if (status === 401) {
     const fix = `Make WEBHOOK_SECRET the same as the App's webhook secret on GitHub, and restart the App. ${again}`;
     return failed(`The latest, at ${at}, was refused for its signature.`, fix);

@@ -116,6 +116,8 @@ export async function reportRehearsal(policy: Policy, rehearsal: Rehearsal): Pro
     remedyFor(failed.map(({ output }) => output).join('\n')) ??
     'If it fails outside the sandbox too, mend the project. Otherwise give it what it lacks, in `setup`, `env` or `before`.';
   throw new WorkError(
-    printable(`${plural(failed.length, 'check')} failed on HEAD. No change is offered until they pass.\n${remedy}`),
+    printable(
+      `${plural(failed.length, 'check')} failed on HEAD. A change is offered only if it makes every check pass.\n${remedy}`,
+    ),
   );
 }
