@@ -1,7 +1,6 @@
 import { standingApprovers } from '../approval/standing.ts';
 import type { OwnCheck } from '../github/checks.ts';
 import { owedOwners } from '../policy/reviewers.ts';
-import { policyDigest } from '../policy/rules.ts';
 import { checkMarks, type LoadedUnit, packetOf } from '../services/loaded-unit.ts';
 import { ownerListsFor, rulesAt } from '../services/policy.ts';
 import type { Repository } from '../services/repository.ts';
@@ -68,7 +67,7 @@ export async function observeUnit(loaded: LoadedUnit, refNames: readonly string[
     : [];
   const policy = {
     commit,
-    digest: rules ? policyDigest(rules) : null,
+    digest: 'digest' in current ? current.digest : null,
     ...('sharedCommit' in current && { shared: current.sharedCommit }),
   };
 

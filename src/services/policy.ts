@@ -1,5 +1,5 @@
 import { profileProblem } from '../agents/table.ts';
-import { digestOf } from '../formats/json.ts';
+import { sha256 } from '../formats/json.ts';
 import { limits, MiB } from '../formats/limits.ts';
 import { memoize } from '../formats/memoize.ts';
 import type { SharedPolicy } from '../github/shared-policy.ts';
@@ -7,7 +7,7 @@ import { replies } from '../messages/replies/replies.ts';
 import { sharedPolicyUnread } from '../messages/replies/shared-policy.ts';
 import { codeownersPaths, everyOwner, parseCodeowners } from '../policy/codeowners.ts';
 import { extendsOf, parsePolicy } from '../policy/parse.ts';
-import { type Rules, rulesFor } from '../policy/rules.ts';
+import { policyDigest, type Rules, rulesFor } from '../policy/rules.ts';
 import type { Policy } from '../policy/schema.ts';
 import { policyPaths } from '../unit/names.ts';
 import type { Repository } from './repository.ts';
@@ -49,14 +49,15 @@ export async function policyAt(
     const pin = shared && { shared: { repository: shared.repository, commit: shared.commit } };
     return { policy: { ...parsed.policy, ...pin } };
   };
-  const own = await ownPolicies(`${commit} ${settings.ceilings.agents}`, async () => {
+  const ceilings = JSON.stringify(settings.ceilings);
+  const own = await ownPolicies(`${commit} ${ceilings}`, async () => {
     await repository.mirror.fetch([commit, ...neededNext]);
     const file = await repository.mirror.readFile(commit, policyPaths, limits.policyBytes);
     if (!file) return { reply: replies.noPolicy() };
     const { path, text } = file;
     if (text === null) return { reply: replies.policyTooLarge(path) };
     // The default branch moves far more often than its policy changes.
-    return ownPolicies(digestOf([path, text, settings.ceilings]), async () => {
+    return ownPolicies(sha256(`${path} ${ceilings} ${text}`), async () => {
       const parent = extendsOf(text);
       if ('problems' in parent) return { reply: replies.wrongPolicy(path, parent.problems) };
       return parent.name === undefined ? parse(path, text) : { path, text, extends: parent.name };
@@ -67,11 +68,13 @@ export async function policyAt(
   const found =
     'missing' in shared
       ? { reply: sharedPolicyUnread(shared), unread: true as const }
-      : await layered(`${commit} ${settings.ceilings.agents} ${shared.repository} ${shared.commit}`, async () =>
+      : await layered(`${commit} ${ceilings} ${shared.repository} ${shared.commit}`, async () =>
           parse(own.path, own.text, shared),
         );
   return { ...found, sharedCommit: shared.commit };
 }
+
+const derived = new WeakMap<Policy, Map<string, { rules: Rules; digest: string }>>();
 
 /** What the policy at `commit` says of a profile. */
 export async function rulesAt(
@@ -79,12 +82,17 @@ export async function rulesAt(
   repository: Repository,
   commit: string,
   profile: string,
-): Promise<({ rules: Rules } | Refusal) & Sharing> {
+): Promise<({ rules: Rules; digest: string } | Refusal) & Sharing> {
   const found = await policyAt(services, repository, commit);
   if ('reply' in found) return found;
   const { policy, sharedCommit } = found;
   if (!Object.hasOwn(policy.profiles, profile)) return { reply: replies.profileRemoved(profile), sharedCommit };
-  return { rules: rulesFor(policy, profile, services.settings.ceilings), sharedCommit };
+  const known = derived.get(policy) ?? new Map<string, { rules: Rules; digest: string }>();
+  derived.set(policy, known);
+  const rules = known.get(profile)?.rules ?? rulesFor(policy, profile, services.settings.ceilings);
+  const digest = known.get(profile)?.digest ?? policyDigest(rules);
+  known.set(profile, { rules, digest });
+  return { rules, digest, sharedCommit };
 }
 
 /** Null if the default branch has no CODEOWNERS file. */

@@ -1,3 +1,4 @@
+import { sql } from 'kysely';
 import type { z } from 'zod';
 import { DamagedJournal, type Link, nextLink, openLinks } from '../unit/chain.ts';
 import type { JournalEntry } from '../unit/fold/fold.ts';
@@ -40,14 +41,13 @@ const selectLastMac = prepared((db, { subject }: Named) =>
   db.selectFrom('events').select('mac').where('subject', '=', subject).orderBy('seq', 'desc').limit(1),
 );
 
-const insertLink = prepared((db, { subject, seq, body, mac }: Named & Link) =>
-  db
-    .insertInto('events')
-    .values({ subject, seq, body, mac })
-    .onConflict((conflict) => conflict.doNothing()),
-);
-
-const lastMac = async (db: Database, subject: string) => (await selectLastMac(db, { subject })).rows[0]?.mac;
+/** Inserts nothing unless the journal still ends in `after`, which is empty for a new one. */
+const insertLink = prepared((db, { subject, seq, body, mac, after }: Named & Link & { after: string }) => ({
+  compile: () =>
+    sql`insert into events (subject, seq, body, mac) select ${subject}, cast(${seq} as bigint), ${body}, ${mac}
+      where coalesce((select mac from events where subject = ${subject} order by seq desc limit 1), '') = ${after}
+      on conflict do nothing`.compile(db),
+}));
 
 type Opened<Event, State> = { links: Link[]; entries: JournalEntry<Event>[]; state: State | undefined };
 
@@ -90,7 +90,7 @@ export async function openJournal<Event, State>(
 
   /** Says whether there was anything new. */
   async function catchUp(): Promise<boolean> {
-    if ((await lastMac(store.db, subject)) === now.links.at(-1)?.mac) return false;
+    if ((await selectLastMac(store.db, { subject })).rows[0]?.mac === now.links.at(-1)?.mac) return false;
     await load();
     return true;
   }
@@ -105,8 +105,7 @@ export async function openJournal<Event, State>(
     ];
     const state = kind.fold(entries);
     const written = await transact(store, async (db, enqueue) => {
-      if ((await lastMac(db, subject)) !== last?.mac) return false;
-      if (!(await insertLink(db, { subject, ...link })).numAffectedRows) return false;
+      if (!(await insertLink(db, { subject, ...link, after: last?.mac ?? '' })).numAffectedRows) return false;
       await alongside?.(db, enqueue, { state, seq: link.seq });
       return true;
     });

@@ -70,5 +70,7 @@ test('in a team of two, a revision that nobody could approve is refused, and `re
 test('`retry` asks which unit is meant when several wait and none has failed', async () => {
   const { ask, say } = await scene();
   const units = [await ask(), await ask()];
-  expect(await say('author', '/agent retry')).toMatch(new RegExp(`More than one.*${units.join('.*')}`, 's'));
+  expect(await say('author', '/agent retry')).toMatch(
+    new RegExp(`More than one.*${units.toReversed().join('.*')}`, 's'),
+  );
 });

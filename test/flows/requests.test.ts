@@ -5,11 +5,11 @@ const pushesIn = (requests) =>
   requests.filter(({ operation }) => operation === 'git push').map(({ body }) => body.map(({ ref }) => ref));
 
 test('one landed unit takes 30 requests at most, of which 8 write, and its two refs go in one push', async () => {
-  const { github, ask, approve, say, state } = await scene();
+  const { github, pr, ask, after, approval, say, state } = await scene();
   await say('author', '/agent help');
   github.requests.length = 0;
   const unit = await ask();
-  await approve();
+  await after(pr.review('reviewer', approval('reviewer')));
   expect(await state(unit)).toBe('landed');
   const api = github.requests.filter(
     ({ operation, path }) => !operation.startsWith('git ') && !path.startsWith('/app'),
@@ -42,7 +42,7 @@ test('a thousand collaborators are not listed, and those who are named or involv
   const collaborators = { ...crowd, author: 'write', reviewer: 'write', second: 'write' };
   const s = await scene({ repository: { collaborators }, pull: { assignees: ['second', 'reader-1'] } });
   const unit = await s.ask();
-  expect(s.status(unit).match(/@[\w-]+/g)).toEqual(['@author', '@second']);
+  expect(s.status(unit).match(/@[\w-]+/g)).toEqual(['@second', '@author']);
   expect(s.github.requests.filter(({ path }) => /collaborators\?.*\bpage=/.test(path))).toEqual([]);
   await s.repo.commit(policyFile({ approval: { reviewers: ['@author', '@reader-1'] } }));
   expect(await s.say('author', '/agent fix it')).toContain('self');

@@ -90,7 +90,7 @@ export async function playHistory(product, stored, seed, trace = () => {}) {
     trouble: () => trouble,
     someoneActs: () => weighted(world.weighted)(),
     // Starting ssh-keygen costs more than all the rest of a history.
-    checkSignature: seed % 50 === 1 ? product.checkSignature : checkInProcess,
+    checkSignature: seed % 200 === 1 ? product.checkSignature : checkInProcess,
   };
   let app = startProcess(product, history);
 

@@ -77,10 +77,12 @@ export function doings({ github, random, send, clock, setting }) {
       ...(genuine && { signs: JSON.parse(line) }),
     });
   }
+  const read = new Map();
+  const linesIn = (text) => read.get(text) ?? read.set(text, statementsIn(text).map(statementLine)).get(text);
   function statement() {
     const waiting = github.checks.filter(({ conclusion }) => conclusion === 'action_required');
     const texts = [...waiting.map(({ summary }) => summary), ...onIssue().map(({ body }) => body)];
-    const current = texts.flatMap((text) => statementsIn(text).map(statementLine));
+    const current = texts.flatMap(linesIn);
     shown.push(...current);
     return pick(chance(0.15) ? shown : current);
   }

@@ -38,10 +38,10 @@ test('a seed plays alone as it does after others', async () => {
 test.each([
   ['does not look before it acts', 'effects/run-effect.js', "before.found === 'receipt'", 'false', /done twice/],
   [
-    'never notices a withdrawn approval',
+    'never notices an edited approval',
     'approval/standing.js',
-    "typeof verdict !== 'string'",
-    'true',
+    'bodyDigest(remark.body) !== body',
+    'false',
     /(landed|wrote) unapproved/,
   ],
   ['believes bad news at once', 'effects/doubts.js', 'lastedMs >= forMs', 'true', /believed too soon/],
