@@ -12,3 +12,15 @@ export function memoize<Answer>(capacity: number) {
     return answer;
   };
 }
+
+/** `ask`, with one call for the same arguments, also while that is under way. Nothing, or a failure, is asked for again. */
+export function askedOnce<Args extends unknown[], Answer>(ask: (...args: Args) => Promise<Answer>) {
+  const answers = new Map<string, Promise<Answer>>();
+  return (...args: Args): Promise<Answer> => {
+    const answer = answers.get(String(args)) ?? ask(...args);
+    answers.set(String(args), answer);
+    const forget = () => answers.delete(String(args));
+    answer.then((found) => found ?? forget(), forget);
+    return answer;
+  };
+}

@@ -1,3 +1,4 @@
+import { askedOnce } from '../formats/memoize.ts';
 import { openMirror } from '../git/mirror.ts';
 import type { Remote } from '../git/remote.ts';
 import { type RepositoryApi, repositoryApi } from '../github/api.ts';
@@ -78,25 +79,15 @@ export async function openRepository(
 /** The repository as one delivery sees it: what several of its parts want to know is asked once, if it is found. */
 export function askingOnce(repository: Repository): Repository {
   const { api } = repository;
-  function once<Args extends unknown[], Answer>(ask: (...args: Args) => Promise<Answer>) {
-    const answers = new Map<string, Promise<Answer>>();
-    return (...args: Args): Promise<Answer> => {
-      const answer = answers.get(String(args)) ?? ask(...args);
-      answers.set(String(args), answer);
-      const forget = () => answers.delete(String(args));
-      answer.then((found) => found ?? forget(), forget);
-      return answer;
-    };
-  }
   return {
     ...repository,
     api: {
       ...api,
-      role: once(api.role),
-      signingKeys: once(api.signingKeys),
-      pullRequest: once(api.pullRequest),
-      issue: once(api.issue),
-      defaultHead: once(api.defaultHead),
+      role: askedOnce(api.role),
+      signingKeys: askedOnce(api.signingKeys),
+      pullRequest: askedOnce(api.pullRequest),
+      issue: askedOnce(api.issue),
+      defaultHead: askedOnce(api.defaultHead),
     },
   };
 }

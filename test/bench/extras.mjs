@@ -5,7 +5,7 @@ import { median, ms } from './figures.mjs';
 import { generatedFiles } from './repository.mjs';
 import { clockAgent, openSite } from './site.mjs';
 
-const setup = { run: 'mkdir vendor; cd vendor; seq 10000 | xargs touch' };
+const setup = { run: 'mkdir vendor; cd vendor; seq 10000 | xargs touch', key: ['.github/countersign.yml'] };
 const checks = { unit: 'for test in test/*.sh; do sh "$test"; done' };
 const withTest = {
   agent: 'command',

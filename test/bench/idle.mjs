@@ -16,6 +16,7 @@ export async function idle(onEnd) {
   const now = () => Date.now() + clock.aheadMs;
   const { github, repo, dir, served } = await openSite(onEnd, { profile: clockAgent, now });
   github.webhooks.fate = () => 'lose';
+  github.webhooks.deliveries.length = 0;
   const files = { '.github/countersign.yml': await repo.readFile('.github/countersign.yml') };
   const repos = [repo];
   while (repos.length < repositories)

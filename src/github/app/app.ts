@@ -1,5 +1,6 @@
 import { pino } from 'pino';
 import { Probot } from 'probot';
+import { askedOnce } from '../../formats/memoize.ts';
 import { at, type Client, type ClientOptions, createClient, fullPages } from '../client.ts';
 import { goneOn, ifFound } from '../errors.ts';
 import { leavesRoom, type WriteCount, writeCounter } from './allowance.ts';
@@ -56,7 +57,6 @@ export function connectApp(options: AppOptions): App {
   const asApp = () => createClient({ token }, options);
   const client = asApp();
   let identity: AppIdentity | undefined;
-  let botUserId: number | undefined;
 
   const installation = oneEach((id: number): Installation => {
     // Its own client, so that a limit met while minting for one installation holds up no other.
@@ -92,15 +92,15 @@ export function connectApp(options: AppOptions): App {
     client,
     installation,
     slug: () => identity?.slug,
-    async identity() {
-      identity ??= await readIdentity(client);
+    identity: askedOnce(async () => {
+      identity = await readIdentity(client);
       return identity;
-    },
-    async botUserId(installationId) {
+    }),
+    // Each installation asks for itself, so that one that hangs holds up no other.
+    botUserId: askedOnce(async (installationId: number) => {
       const username = (await app.identity()).botLogin;
-      botUserId ??= Number((await installation(installationId).client.rest.users.getByUsername({ username })).data.id);
-      return botUserId;
-    },
+      return Number((await installation(installationId).client.rest.users.getByUsername({ username })).data.id);
+    }),
   };
   return app;
 }
