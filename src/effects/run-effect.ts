@@ -34,7 +34,7 @@ export type EffectResult =
   | { result: 'stale' }
   | { result: 'conflict' };
 
-/** Gate, durable intent, act, read the receipt back. Running it again after a crash at any point is harmless. */
+/** Gate, durable intent, act, get the receipt. Running it again after a crash at any point is harmless. */
 export async function runEffect(
   proposal: { id: string; kind: string; args: unknown } & Record<string, unknown>,
   host: EffectHost,
@@ -100,8 +100,9 @@ export async function settleIntent(
   }
   if (!(await isApproved())) return { result: 'unapproved' };
 
-  const failure = await host.perform(action);
-  if (failure && 'receipt' in failure) return accept(failure.receipt, false);
+  const outcome = await host.perform(action);
+  if (outcome && 'receipt' in outcome) return accept(outcome.receipt, false);
+  const failure = outcome;
   // A read that waited for a person leaves nothing to read back.
   if (!needsKey(action.risk) && !failure) return accept({}, false);
   const after = await host.observe(action);

@@ -5,7 +5,7 @@ import { GitHubError } from './errors.ts';
 import type { RepositoryInfo } from './repositories.ts';
 
 /** A field of GraphQL's `Repository`, with its arguments and selection. The fields in `optional` may be refused. */
-export type Field = { text: string; optional?: readonly string[] };
+type Field = { text: string; optional?: readonly string[] };
 
 /** Resolves to the field's value in one repository. */
 export type ReadField = <Value>(field: Field) => Promise<Value>;

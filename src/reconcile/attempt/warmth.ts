@@ -3,7 +3,7 @@ import type { Store } from '../../store/store.ts';
 import type { UnitRow } from '../../store/units.ts';
 
 /** How long a unit waits for a runner that has its repository, before any other takes it. */
-export const warmGraceMs = 2000;
+const warmGraceMs = 2000;
 
 /** A lease of this name says that some runner has lately worked on the repository. */
 const leaseOf = (repoId: number): string => `warm:${repoId}`;

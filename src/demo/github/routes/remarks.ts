@@ -71,11 +71,6 @@ function commentRoutes(kind: RemarkKind, path: string, access: (level: string) =
       void deleteRemark(call.world, remarkIn(call, kind), call.user);
       return { status: 204 };
     }),
-    [`GET ${path}/reactions`]: route(access('read'), (call) => {
-      const wanted = call.url.searchParams.get('content');
-      const reactions = remarkIn(call, kind).reactions.filter(({ content }) => !wanted || content === wanted);
-      return listReply(call, reactions, reactionShape);
-    }),
     [`POST ${path}/reactions`]: route(access('write'), (call) => {
       const { world, user, body } = call;
       const { reactions } = remarkIn(call, kind);
