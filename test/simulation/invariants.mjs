@@ -107,7 +107,11 @@ export function violationsAtRest({ github, units, started, rolledBack, unitOfChe
     );
 
     const pushed = github.landed.has(candidate?.commit);
-    expect(pushed === (state === 'landed'), `${id} is ${state}, but its candidate was ${pushed ? '' : 'not '}pushed`);
+    const isForcedAway = pushed && !github.isAncestor(candidate.commit, head);
+    expect(
+      pushed === (state === 'landed') || isForcedAway,
+      `${id} is ${state}, but its candidate was ${pushed ? '' : 'not '}pushed`,
+    );
     if (state === 'landed') {
       expect(github.refs.has(`refs/countersign/attestations/${candidate.commit}`), `${id} landed with no attestation`);
       expect(

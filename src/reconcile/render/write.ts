@@ -1,5 +1,5 @@
 import type { ReadBack } from '../../effects/run-effect.ts';
-import { sha256 } from '../../formats/json.ts';
+import { digestOf } from '../../formats/json.ts';
 import type { CommentId, CommentPlace } from '../../github/api.ts';
 import type { CheckContent, OwnCheck } from '../../github/checks.ts';
 import { paragraphs } from '../../messages/markdown/markup.ts';
@@ -11,7 +11,7 @@ import type { CauseRef } from '../../unit/cause.ts';
 import { markOf } from '../../unit/chain.ts';
 import { checkKey } from '../../unit/state.ts';
 
-const short = (content: unknown): string => sha256(JSON.stringify(content)).slice(0, 16);
+const short = (content: unknown): string => digestOf(content).slice(0, 16);
 
 const markerOf = (key: string): string => `<!-- countersign:${key}:`;
 
