@@ -20,6 +20,14 @@ import { pickUnit, type Request, unitsFor } from './request.ts';
 const statementFor = ({ statements }: Unit, { decision }: Consent): Statement | undefined =>
   statements.find((one) => (one.action === 'resolve' ? one.decision === decision : decision === undefined));
 
+/** A damaged journal is for the unit's step to deal with, and the delivery waits for that. */
+const lookAt = (loaded: LoadedUnit) =>
+  observeUnit(loaded).catch(async (error) => {
+    if (!(error instanceof DamagedJournal)) throw error;
+    await wake(loaded.services.store, { id: loaded.row.id });
+    throw new NotYet("The unit's damaged journal is being set aside.");
+  });
+
 /** Records an approval that holds up now. The step verifies it again before anything comes of it. */
 export async function approve(request: Request, units: LoadedUnit[], consent: Consent): Promise<Answer> {
   const verb = consent.decision ? 'resolve' : 'approve';
@@ -31,11 +39,7 @@ export async function approve(request: Request, units: LoadedUnit[], consent: Co
   const { approval: frozen } = (await packetOf(request.services, journal.state)).packet.policy.rules;
   // The judgement will most likely want them, and need not wait a second trip.
   if (consent.signature) keysOf(request.repository, frozen, request.cause.by.login).catch(() => {});
-  const seen = await observeUnit(loaded).catch(async (error) => {
-    if (!(error instanceof DamagedJournal)) throw error;
-    await wake(request.services.store, { id: loaded.row.id });
-    throw new NotYet("The unit's damaged journal is being set aside.");
-  });
+  const seen = await lookAt(loaded);
   if (!statement || !journal.state.statements.some(({ nonce }) => nonce === statement.nonce)) {
     throw new NotYet('The statement changed while the approval was read.');
   }
@@ -66,7 +70,7 @@ async function narrow(request: Request, units: LoadedUnit[], consent: Consent, f
     if (!statement) continue;
     if (consent.candidate && isLanding(statement) && statement.candidate.startsWith(consent.candidate)) return [loaded];
     if (!consent.signature) continue;
-    const keys = await keysOf(request.repository, (await observeUnit(loaded)).approval, request.cause.by.login);
+    const keys = await keysOf(request.repository, (await lookAt(loaded)).approval, request.cause.by.login);
     if ('signature' in (await request.services.checkSignature(statementLine(statement), consent.signature, keys)))
       return [loaded];
   }
@@ -79,7 +83,7 @@ export async function explainSigning(request: Request, effectLog: EffectLog): Pr
   const waiting = (await unitsFor(request)).findLast(({ journal }) => journal.state.state === 'awaiting-approval');
   const unit = waiting?.journal.state;
   if (!waiting || !unit || cause.by.bot || unit.approvals.some(({ by }) => by.id === cause.by.id)) return;
-  const seen = await observeUnit(waiting);
+  const seen = await lookAt(waiting);
   const [statement] = unit.statements;
   const verdict = statement && (await judgeApproval(waiting, cause.by, statement, seen, {}));
   if (!verdict || !('refusal' in verdict) || !['unsigned', 'nothing-named'].includes(verdict.refusal)) return;

@@ -26,6 +26,11 @@ test.each([['--help'], ['1', '0'], ['1.5']])(
   },
 );
 
+test.each([
+  [1765, 'a refresh after a restore'],
+  [19056, 'a review that meets a restored journal'],
+])('seed %i, with %s, holds', async (seed) => expect((await simulate(root, seed)).exitCode).toBe(0));
+
 test('a seed plays alone as it does after others', async () => {
   const countsOf = async (...args) => {
     const { stdout } = await simulate(root, ...args);
