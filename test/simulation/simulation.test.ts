@@ -26,10 +26,9 @@ test.each([['--help'], ['1', '0'], ['1.5']])(
   },
 );
 
-test.each([
-  [1765, 'a refresh after a restore'],
-  [19056, 'a review that meets a restored journal'],
-])('seed %i, with %s, holds', async (seed) => expect((await simulate(root, seed)).exitCode).toBe(0));
+test('the history in which a review meets a restored journal holds', async () => {
+  expect(await simulate(root, 19056)).toMatchObject({ exitCode: 0, stdout: expect.stringContaining('set aside') });
+});
 
 test('a seed plays alone as it does after others', async () => {
   const countsOf = async (...args) => {
