@@ -212,6 +212,10 @@ export function modelOfGitHub({ seed, setting, people, counts, onApprovedPush, o
       meddled.add(ref);
     },
     meddled,
+    /** Whether a check or a status comment is there for the unit, which a trigger's on an issue may never have. */
+    shows: (unit) =>
+      checks.some(({ name }) => name.includes(unit)) ||
+      comments.some(({ body, deleted }) => !deleted && body.includes(`status:${unit}`)),
     once,
     /** A restored store may do again what it no longer knows of, where GitHub shows no trace of the first time. */
     forgetWhatWasDone: () => made.clear(),

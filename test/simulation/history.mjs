@@ -156,7 +156,8 @@ export async function playHistory(product, stored, seed, trace = () => {}) {
       const before = await product.unitsOf(store, { repoId: 1 });
       await backup.restore();
       for (const row of before)
-        if ((await product.findUnit(store, row.id))?.seq !== row.seq) rolledBack.set(row.id, row);
+        if ((await product.findUnit(store, row.id))?.seq !== row.seq)
+          rolledBack.set(row.id, { ...row, shown: github.shows(row.id) });
       backup.forget();
       github.forgetWhatWasDone();
       app = startProcess(product, history);

@@ -66,7 +66,7 @@ export function violationsAtRest({ github, units, started, rolledBack, unitOfChe
     expect(!unit.evidence.some(isOwn), `${id} was approved by who asked for it`);
     const lost = rolledBack.get(id);
     // A step had shown the ending on GitHub once the unit slept until its purge.
-    const hadEnded = lost && final.includes(lost.state) && lost.wake_at > lost.changed_at + 24 * 3600_000;
+    const hadEnded = lost?.shown && final.includes(lost.state) && lost.wake_at > lost.changed_at + 24 * 3600_000;
     expect(!hadEnded || final.includes(state), `${id} had ended, and is ${state} after the restore`);
     expect(!hadEnded || state !== 'landed' || lost.state === 'landed', `${id} had ended, and landed after the restore`);
     // It may have left comments and refs that its journal no longer tells of.
