@@ -43,6 +43,8 @@ export async function advance(loaded: LoadedUnit): Promise<number> {
       await showApproved(loaded, seen);
       throw error;
     });
+    // What was seen no longer holds, and would give the same move again.
+    if (journal.entries.at(-1)?.event.type === 'intent-dropped') observed = '';
   }
   await attest(loaded);
   await render(loaded, seen);

@@ -155,9 +155,11 @@ export async function playHistory(product, stored, seed, trace = () => {}) {
       counts.restores++;
       const before = await product.unitsOf(store, { repoId: 1 });
       await backup.restore();
-      for (const row of before)
-        if ((await product.findUnit(store, row.id))?.seq !== row.seq)
-          rolledBack.set(row.id, { ...row, shown: github.shows(row.id) });
+      for (const row of before) {
+        const kept = await product.findUnit(store, row.id);
+        // One that the backup lacks is begun anew if its command was still waiting there.
+        if (kept?.seq !== row.seq) rolledBack.set(row.id, { ...row, shown: Boolean(kept) && github.shows(row.id) });
+      }
       backup.forget();
       github.forgetWhatWasDone();
       app = startProcess(product, history);

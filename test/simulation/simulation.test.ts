@@ -30,6 +30,10 @@ test('the history in which a review meets a restored journal holds', async () =>
   expect(await simulate(root, 19056)).toMatchObject({ exitCode: 0, stdout: expect.stringContaining('set aside') });
 });
 
+test('the history in which a landing is force-pushed away during its second try holds', async () => {
+  expect((await simulate(root, 37147)).exitCode).toBe(0);
+});
+
 test('a seed plays alone as it does after others', async () => {
   const countsOf = async (...args) => {
     const { stdout } = await simulate(root, ...args);
