@@ -63,7 +63,10 @@ export async function standingApprovers(
     }
     // The other reasons are each an absence, which is also what a hiccup looks like.
     if (verdict !== 'edited' && verdict !== 'dismissed')
-      services.doubts.confirm(journal.state.id, `The approval by ${approval.by.login} is void (${verdict})`);
+      services.doubts.confirm(
+        journal.state.id,
+        `The approval ${approval.source.id} by ${approval.by.login} is void (${verdict})`,
+      );
     await journal.append({ type: 'approval-voided', source: approval.source, reason: verdict }, { wake: true });
   }
   return standing;

@@ -180,7 +180,9 @@ export async function playHistory(product, stored, seed, trace = () => {}) {
   // The trouble ends. Within the longest back-off and one unprompted look, everything must come to rest. What a
   // restored store has never heard of is looked for twice a day.
   trouble = 0;
-  for (const wait of [0, (setting.restores ? 721 : 31) * minute, 20_000, 20_000, 20_000]) {
+  for (const wait of [0, (setting.restores ? 721 : 31) * minute, 20_000, 20_000, 20_000, 2 * minute]) {
+    // The last wait is for a command that was put off behind a revision.
+    if (wait === 2 * minute && (await product.countUnhandled(store)) === 0) break;
     clock.now += wait;
     if (wait > minute && (setting.restores || webhooks.hasFailures())) await sweep();
     for (let rounds = 0; rounds < 12; rounds++) {
