@@ -89,9 +89,12 @@ const selectWaiting = prepared((db, { topic }: { topic: string }) =>
 export const waitingDeliveries = async ({ db }: Store, topic: string): Promise<DeliveryRow[]> =>
   (await selectWaiting(db, { topic })).rows;
 
-export async function finishDelivery({ db }: Store, id: string): Promise<void> {
-  await db.updateTable('deliveries').set({ due_at: null }).where('id', '=', id).execute();
-}
+const updateFinished = prepared((db, { id }: { id: string }) =>
+  db.updateTable('deliveries').set({ due_at: null }).where('id', '=', id),
+);
+
+export const finishDelivery = async ({ db }: Store, id: string): Promise<void> =>
+  void (await updateFinished(db, { id }));
 
 export async function postponeDelivery({ db }: Store, id: string, dueAt: number, failures: number): Promise<void> {
   await db

@@ -1,5 +1,6 @@
 import { nextRunAt } from '../policy/triggers.ts';
 import { writeMeta } from './meta.ts';
+import { prepared } from './prepared.ts';
 import type { Store } from './store.ts';
 
 /** Each of a repository's schedules is a row of `meta`, whose value is when it is next due. */
@@ -8,8 +9,12 @@ export type Schedule = { repoId: number; installation: number; cron: string; due
 const nameOf = ({ repoId, installation, cron }: Omit<Schedule, 'dueAt'>): string =>
   `schedule:${repoId}:${installation}:${cron}`;
 
+const selectLike = prepared((db, { pattern }: { pattern: string }) =>
+  db.selectFrom('meta').selectAll().where('name', 'like', pattern),
+);
+
 async function schedulesUnder({ db }: Store, prefix: string): Promise<Schedule[]> {
-  const rows = await db.selectFrom('meta').selectAll().where('name', 'like', `${prefix}%`).execute();
+  const { rows } = await selectLike(db, { pattern: `${prefix}%` });
   return rows.map(({ name, value }) => {
     const [, repoId, installation, cron = ''] = name.split(':');
     return { repoId: Number(repoId), installation: Number(installation), cron, dueAt: Number(value) };

@@ -194,14 +194,15 @@ export async function withOpenUnits(db: Database, audiences: readonly Audience[]
 export const wake = (store: Store, which: Which): Promise<void> =>
   transact(store, (db, enqueue) => wakeWithin(store, db, enqueue, which));
 
+type Sleep = Pick<UnitRow, 'id' | 'wakes' | 'wake_at' | 'failures'>;
+
+const updateSleep = prepared((db, { id, wakes, wake_at, failures }: Sleep) =>
+  db.updateTable('units').set({ wake_at, failures }).where('id', '=', id).where('wakes', '=', wakes),
+);
+
 /** Sets the next step's time, unless the unit was woken since `row` was read. */
 export async function sleepUntil({ db }: Store, row: UnitRow, wakeAt: number | null, failures: number): Promise<void> {
-  await db
-    .updateTable('units')
-    .set({ wake_at: wakeAt === null ? null : Math.ceil(wakeAt), failures })
-    .where('id', '=', row.id)
-    .where('wakes', '=', row.wakes)
-    .execute();
+  await updateSleep(db, { ...row, wake_at: wakeAt === null ? null : Math.ceil(wakeAt), failures });
 }
 
 /** Follows a repository that was renamed, transferred or installed again. */
@@ -224,13 +225,12 @@ export async function countOpenedBy({ db }: Store, requesterId: number, sinceMs:
   return (await units.select((row) => row.fn.countAll<number>().as('count')).executeTakeFirstOrThrow()).count;
 }
 
-/** Queued units in the order they should run: repositories with the fewest attempts running first, then the oldest. */
-export const queuedFairly = ({ db, now }: Store, limit: number): Promise<UnitRow[]> =>
+const selectQueued = prepared((db, { now, limit }: { now: number; limit: number }) =>
   db
     .selectFrom('units')
     .selectAll()
     .where('state', '=', 'queued')
-    .where('id', 'not in', db.selectFrom('leases').select('name').where('expires_at', '>', now()))
+    .where('id', 'not in', db.selectFrom('leases').select('name').where('expires_at', '>', now))
     .orderBy((outer) =>
       // Written as a join, SQLite would begin with every unit that the repository ever had.
       outer
@@ -241,8 +241,12 @@ export const queuedFairly = ({ db, now }: Store, limit: number): Promise<UnitRow
         .select((row) => row.fn.countAll().as('count')),
     )
     .orderBy('changed_at')
-    .limit(limit)
-    .execute();
+    .limit(limit),
+);
+
+/** Queued units in the order they should run: repositories with the fewest attempts running first, then the oldest. */
+export const queuedFairly = async ({ db, now }: Store, limit: number): Promise<UnitRow[]> =>
+  (await selectQueued(db, { now: now(), limit })).rows;
 
 type UnitFilter = { repo?: string; repoIds?: readonly number[]; states?: readonly State[]; limit: number };
 
