@@ -5,7 +5,7 @@ import { DamagedJournal, holdsMark } from '../unit/chain.ts';
 import { checkName } from '../unit/names.ts';
 import { type FrozenPacket, openPacket } from '../unit/packet.ts';
 import type { Unit } from '../unit/state.ts';
-import { checkedCommits } from '../unit/state.ts';
+import { checkedCommits, renderedKeys } from '../unit/state.ts';
 import { statementLine } from '../unit/statement.ts';
 import type { Repository } from './repository.ts';
 import type { Services } from './services.ts';
@@ -61,20 +61,25 @@ const latestCommits = (unit: Unit): string[] => [
 ];
 
 /**
- * Throws DamagedJournal if one of the unit's check runs was written from events that the journal no longer holds.
+ * Throws DamagedJournal if a check run or status comment of the unit was written from events that the journal no longer holds.
  * It looks at its latest commits, or at `commits`, and returns the check runs on each.
  */
 export async function checkMarks({ repository: { api }, journal }: LoadedUnit, commits = latestCommits(journal.state)) {
   const { id, profile, pr, onIssue } = journal.state;
   const onCommit = async (commit: string) => [commit, await api.checks(commit, checkName(profile, id))] as const;
   const checks = new Map(onIssue ? [] : await Promise.all(commits.map(onCommit)));
-  const comment = onIssue ? await api.findComment({ pr, thread: null }, `<!-- countersign:status:${id}:`) : null;
+  // One that is pushed to before its first check may have shown itself only on commits that the journal never knew.
+  const mayHaveMovedOn = !commits.includes(journal.state.head) && checkedCommits(journal.state).length === 0;
+  const status = `status:${id}`;
+  const comment =
+    onIssue || mayHaveMovedOn ? await api.findComment({ pr, thread: null }, `<!-- countersign:${status}:`) : null;
   const marks = [
     ...[...checks.values()].flat().map((check) => readExternalId(check.externalId).mark),
     ...(/^<!-- countersign:mark:(\S+) -->$/m.exec(comment?.body ?? '')?.slice(1) ?? []),
   ];
   await journal.reload();
-  if (marks.some((mark) => !holdsMark(journal.links, mark))) {
+  const isUnknown = comment !== null && !onIssue && renderedKeys(journal.state, status).length === 0;
+  if (isUnknown || marks.some((mark) => !holdsMark(journal.links, mark))) {
     throw new DamagedJournal('it is older than what GitHub shows, as after restoring a backup');
   }
   return checks;

@@ -6,7 +6,7 @@ import { generateAttestationKey } from '../../src/signing/app-key.ts';
 import { macOf } from '../../src/unit/chain.ts';
 import { herdrPane } from '../support/herdr.ts';
 import { newDatabase } from '../support/postgres.mjs';
-import { eventually, scene } from '../support/scene.ts';
+import { eventually, fix, scene } from '../support/scene.ts';
 
 const eventsOf = (db, unit) => db.selectFrom('events').selectAll().where('subject', '=', unit).orderBy('seq').execute();
 
@@ -158,6 +158,27 @@ test('a refresh on a newer head does not revive a unit whose rejection a restore
   await db.deleteFrom('events').where('subject', '=', unit).where('seq', '>', row.seq).execute();
   await db.updateTable('units').set(row).where('id', '=', unit).execute();
   await s.say('author', '/agent refresh');
+  expect(await s.unit(unit)).toMatchObject({ state: 'failed', ending: { cause: 'journal' } });
+});
+
+test('a restore does not revive a unit that showed itself only on a head which has since moved on', async () => {
+  const s = await scene({ policy: { profiles: { fix: { ...fix, run: `${fix.run}; date +%N > differs` } } } });
+  s.allowError('journal is damaged or was rolled back');
+  const stop = s.github.intercept(async ({ operation }) => {
+    if (!operation.endsWith('/reactions')) return;
+    stop();
+    await s.pr.push({ 'early.md': 'early' });
+  });
+  const base = s.pr.head();
+  const unit = await s.ask();
+  await s.say('reviewer', '/agent reject');
+  await s.after(s.pr.push({ 'later.md': 'later' }));
+  expect(s.check(unit, base)).toBeUndefined();
+
+  const { db } = s.store();
+  await db.deleteFrom('events').where('subject', '=', unit).where('seq', '>', 1).execute();
+  await db.updateTable('units').set({ seq: 1, state: 'queued', wake_at: Date.now() }).where('id', '=', unit).execute();
+  await s.settled();
   expect(await s.unit(unit)).toMatchObject({ state: 'failed', ending: { cause: 'journal' } });
 });
 
