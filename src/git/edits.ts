@@ -14,20 +14,21 @@ import { listAdded, listIgnored, listWithin, within } from './untracked.ts';
 /** Lists the paths in the clone's own index. That file is untrusted, so only a sandbox may read it. */
 export type ListStaged = () => Promise<RawPath[]>;
 
+const diffFiles = ['diff-files', '-z', '--ignore-submodules=all'];
+
 /**
  * How a workspace differs from what the host handed over. `ignored` is what `git add -A` would leave behind, and
  * `amongSetup` what it would take, were that not kept out with setup's files.
  */
 export async function findEdits(workspace: Workspace, options: GitOptions, listStaged?: ListStaged) {
   const { gitDir, dir, keptOut } = workspace;
-  const args = ['diff-files', '-z', '--ignore-submodules=all'];
   const [tracked, untracked, allIgnored, index] = await Promise.all([
-    tryGit(gitDir, args, options),
+    tryGit(gitDir, diffFiles, options),
     listAdded(gitDir, keptOut, options),
     listIgnored(gitDir, options),
     git(gitDir, ['ls-files', '-z', '--format=%(objectmode) %(path)'], options).then(splitRaw),
   ]);
-  if (tracked.exitCode !== 0) throw gitFailure(args, tracked);
+  if (tracked.exitCode !== 0) throw gitFailure(diffFiles, tracked);
   // Git only warns about what it may not read, and would leave it out.
   const unreadable = `${tracked.stderr}${untracked.warnings}`
     .split('\n')
@@ -66,6 +67,16 @@ export async function findEdits(workspace: Workspace, options: GitOptions, listS
   const edited = converts && !unreadable ? await withoutTouched(workspace, differences, options) : differences;
   const isLeftOut = (path: RawPath) => !forced.has(path);
   return { edited, added, ignored: ignored.filter(isLeftOut), amongSetup: amongSetup.filter(isLeftOut), problems };
+}
+
+/** The same for some tracked files alone. */
+export async function findEditsAmong(workspace: Workspace, paths: ReadonlySet<RawPath>, options: GitOptions) {
+  const { differences } = parseDifferences(splitRaw(await git(workspace.gitDir, diffFiles, options)));
+  const edited = differences.filter(({ before }) => paths.has(before.path));
+  // A file that cannot be read is left for git to refuse.
+  return withoutTouched(workspace, edited, options).catch((error) =>
+    error.code === 'EACCES' ? edited : Promise.reject(error),
+  );
 }
 
 /** Reading the clone's index takes a sandbox, which an index that nobody wrote to does not earn. */

@@ -20,7 +20,7 @@ type CloneContents = {
 };
 
 /** `from` is the commit that a spare holds. */
-type Filling = { owner?: Owner; signal?: AbortSignal; background?: boolean; from?: string };
+export type Filling = { owner?: Owner; signal?: AbortSignal; background?: boolean; from?: string };
 
 /** Options for running git in a clone that has not been handed over yet. Afterwards, never. */
 export const inClone = (dir: string, { owner, signal, background }: Filling): GitOptions => ({

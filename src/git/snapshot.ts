@@ -6,7 +6,7 @@ import { run } from '../process/run.ts';
 import type { Change } from '../unit/manifest.ts';
 import type { Workspace } from './clones.ts';
 import { compareTrees } from './diff.ts';
-import { changedSubmodule, findEdits, isFolderIn, type ListStaged } from './edits.ts';
+import { changedSubmodule, findEdits, findEditsAmong, isFolderIn, type ListStaged } from './edits.ts';
 import { type GitOptions, git, gitText, tryGit } from './git.ts';
 import { type Difference, diffEntries, modes, readObjects } from './objects.ts';
 import { joinRaw, onDisk, quoted, type RawPath, readable, splitRaw } from './raw-path.ts';
@@ -77,6 +77,16 @@ export const snapshot = (workspace: Workspace, given: SnapshotOptions = {}): Pro
       ignored: found.ignored.map(readable),
       amongSetup: found.amongSetup.map(readable),
     };
+  });
+
+/** The tree that was handed over, with `paths` as they are now. Null if one has become something that git cannot store. */
+export const snapshotOf = (workspace: Workspace, paths: RawPath[], signal?: AbortSignal): Promise<string | null> =>
+  withHostIndex(workspace, signal, async (options) => {
+    if ((await unreadableRuleFiles(workspace.dir, signal)).length > 0) return null;
+    const edited = await findEditsAmong(workspace, new Set(paths), options);
+    if ((await obstaclesTo(workspace, edited, [])).length > 0) return null;
+    if (await record(workspace.gitDir, edited, [], options)) return null;
+    return gitText(workspace.gitDir, ['write-tree'], options);
   });
 
 /** What is in a workspace and its submodules but in none of their trees. A folder has its end slash. */

@@ -64,6 +64,8 @@ const concernTexts = {
     const whose = checks.length > 1 ? `the checks ${some(checks)} run` : `the check ${some(checks)} runs`;
     return `The change ${what}, which ${parts.length > 1 ? 'decide' : 'decides'} how ${whose}.`;
   },
+  rewritten: ({ check, files }: OfCheck & OfFiles) =>
+    `The check ${named(check)} rewrote ${some(files)}, so what it passed on is not this commit.`,
   moreHarness: ({ files }: OfFiles) => `It touches ${plural(files.length, 'more such file')}: ${some(files)}.`,
   notGathered: ({ question, reason }: { question: Question; reason: string }) =>
     `It is not known ${wordedBy(questions, question)}, because ${reason}.`,
@@ -106,7 +108,13 @@ export type FoundEvidence = {
   failsWithout: boolean | null;
 };
 
-const kinds: Concern['kind'][] = ['old-tests-fail', 'tests-missing', 'harness-changed', 'not-gathered'];
+const kinds: Concern['kind'][] = [
+  'old-tests-fail',
+  'tests-missing',
+  'files-rewritten',
+  'harness-changed',
+  'not-gathered',
+];
 
 /** The gravest kind first. */
 export const concernsOf = (found: readonly FoundConcern[]): Concern[] =>

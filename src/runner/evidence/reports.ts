@@ -23,7 +23,7 @@ export async function compareReports(
 ): Promise<Reported | undefined> {
   const { name: check, dir = '.', report = '' } = trials.check;
   const glob = posix.join(dir, report);
-  const { tests: candidate, flaw } = await trials.candidateReport();
+  const { tests: candidate, flaw } = (await trials.onCandidate()).report ?? { tests: [] };
   if (flaw) {
     concerns.push({ kind: 'tests-missing', what: 'badReport', check, flaw });
     return undefined;

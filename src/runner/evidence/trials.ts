@@ -7,7 +7,6 @@ import type { Log } from '../attempt/log.ts';
 import type { Setup } from '../setup/setup.ts';
 import type { Checker } from '../verify/checker.ts';
 import type { CheckRun } from '../verify/checks.ts';
-import type { TestReport } from '../verify/report.ts';
 
 /** A run that evidence needs gave no answer. The message continues "because". */
 export class NoAnswer extends Error {}
@@ -54,13 +53,12 @@ export function trialsOf(
     return answer(setup, (signal) => checker.runOne(check, { ...rules.profile, commit, setup, signal }));
   }
 
-  /** A governed agent's check may have run in an earlier attempt, whose reports are gone. */
-  async function candidateReport(): Promise<TestReport> {
-    const kept = checker.lastReport(check.name);
-    if (kept && (await isSame(kept.commit, candidate.commit))) return kept.report;
-    const { report } = await on(candidate.commit, 'candidate', 'for its report');
-    return report ?? { tests: [] };
+  /** A governed agent's check may have run in an earlier attempt, of which only the result is kept. */
+  async function onCandidate(): Promise<CheckRun> {
+    const kept = checker.lastRun(check.name);
+    if (kept && (await isSame(kept.commit, candidate.commit))) return kept.run;
+    return on(candidate.commit, 'candidate', 'to see what it runs');
   }
 
-  return { check, onBase, on, candidateReport };
+  return { check, onBase, on, onCandidate };
 }

@@ -13,7 +13,6 @@ import type { Environment } from '../setup/environment.ts';
 import { recipeOf, type Setup, type Setups } from '../setup/setup.ts';
 import { repairPrompt } from '../turn/prompt.ts';
 import { type CheckRun, type CheckSubject, checksFailure, runCheck, skippedCheck, unfinishedCheck } from './checks.ts';
-import type { TestReport } from './report.ts';
 import { setupObstacle } from './setup-obstacle.ts';
 
 export type Checker = ReturnType<typeof openChecker>;
@@ -21,11 +20,11 @@ export type Checker = ReturnType<typeof openChecker>;
 /** The names of checks, and the commit at which the change that their `when` goes by begins. With none, all apply. */
 type Selection = { verify: string[]; since?: string | undefined };
 
-/** Runs checks on any commit. It remembers each check's last report, and how it does on the base. */
+/** Runs checks on any commit. It remembers each check's last run, and how it does on the base. */
 export function openChecker(environment: Environment, setups: Setups) {
   const { resources, packet, base } = environment;
   const { rules } = packet.policy;
-  const reports = new Map<string, { commit: string; report: TestReport }>();
+  const lastRuns = new Map<string, { commit: string; run: CheckRun }>();
   const baseRuns = new Map<string, CheckRun>();
 
   /** Those that do not apply to the change that ends in `tree`. A merge touches what it brings in, and each conflict. */
@@ -44,7 +43,7 @@ export function openChecker(environment: Environment, setups: Setups) {
     head: packet.adopts ? base.commit : packet.base,
     skipped,
     setups,
-    lastReport: (name: string) => reports.get(name),
+    lastRun: (name: string) => lastRuns.get(name),
     runOne: (check: Check, subject: CheckSubject) => runCheck(environment, check, subject),
 
     /** Advisory checks come last, so that they cannot use up the time of those that decide. */
@@ -60,9 +59,9 @@ export function openChecker(environment: Environment, setups: Setups) {
         }
         resources.log.progress('checks', check.name);
         try {
-          const { result, report } = await runCheck(environment, check, subject);
-          if (report) reports.set(check.name, { commit: subject.commit, report });
-          results[checks.indexOf(check)] = result;
+          const run = await runCheck(environment, check, subject);
+          lastRuns.set(check.name, { commit: subject.commit, run });
+          results[checks.indexOf(check)] = run.result;
         } catch (error) {
           if (check.required || !(error instanceof Halt) || resources.host.signal.aborted) throw error;
           results[checks.indexOf(check)] = unfinishedCheck(check, error.ending.failure);
@@ -80,6 +79,9 @@ export function openChecker(environment: Environment, setups: Setups) {
   };
 }
 
+/** Raise it when `CheckRun` changes, so that no older run is found. */
+const runLayout = 2;
+
 /** A run on the base that has a report is cached for other attempts. */
 async function cachedOrRun(
   environment: Environment,
@@ -93,14 +95,14 @@ async function cachedOrRun(
   const key =
     check.report &&
     settings.sandbox.isolated &&
-    digestOf({ ...(await recipeOf(environment)), commits: [base.commit, base.mergeBase], check, network });
+    digestOf({ ...(await recipeOf(environment)), commits: [base.commit, base.mergeBase], check, network, runLayout });
   const cached = key && (await findCached(settings, folder, key));
   if (cached) return JSON.parse(await readFile(join(cached, 'run.json'), 'utf8'));
 
   log.progress('checks', `${check.name}, without the change`);
   const ran = await runCheck(environment, check, { network, commit: base.commit, setup, signal });
-  // A run that was cut off, or that ran no test, may have had a cause that passes.
-  if (key && ran.result.exitCode !== null && ran.result.tests) {
+  // A run that was cut off, ran no test or could not be watched may have had a cause that passes.
+  if (key && ran.result.exitCode !== null && ran.result.tests && Array.isArray(ran.reads)) {
     const dir = folder.next('tests');
     await mkdir(dir);
     await writeFile(join(dir, 'run.json'), JSON.stringify(ran));

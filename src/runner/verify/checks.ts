@@ -8,6 +8,7 @@ import type { Failure } from '../attempt/halt.ts';
 import { openPlace, runScript } from '../attempt/place.ts';
 import type { Environment } from '../setup/environment.ts';
 import type { Setup } from '../setup/setup.ts';
+import { type Observed, observe } from './observe.ts';
 import { failedTests, readReport, type TestReport } from './report.ts';
 
 export type CheckSubject = Pick<Profile, 'network'> & {
@@ -19,8 +20,8 @@ export type CheckSubject = Pick<Profile, 'network'> & {
   signal?: AbortSignal | undefined;
 };
 
-/** `report` is null for a check that has none. */
-export type CheckRun = { result: CheckResult; report: TestReport | null };
+/** Of a check's last try. `report` is null for a check that has none. Plain JSON, since a base's run is cached. */
+export type CheckRun = { result: CheckResult; report: TestReport | null } & Observed;
 
 const mostFailing = 10;
 
@@ -50,7 +51,9 @@ async function tryCheck(environment: Environment, check: Check, { network, commi
   };
   try {
     const startedAt = Date.now();
-    const ran = await runScript(environment, `the check ${check.name}`, scriptOf(check), around);
+    const ran = await observe(place.workspace, environment.resources.host.signal, (prologue) =>
+      runScript(environment, `the check ${check.name}`, prologue + scriptOf(check), around),
+    );
     const report = check.report ? await readReport(place.workspace.dir, check.report, startedAt, check.dir) : null;
     return { ...ran, report };
   } finally {
@@ -93,7 +96,7 @@ export async function runCheck(environment: Environment, check: Check, subject: 
     last = await tryCheck(environment, check, subject);
     if (last.exitCode !== 0) failure = last;
   }
-  const { exitCode, durationMs, output, report } = last;
+  const { exitCode, durationMs, output, report, reads, rewritten } = last;
   const tests = report?.tests ?? [];
   const count = (status: string) => tests.filter((test) => test.status === status).length;
   const failing = failedTests(failure?.report?.tests ?? [])
@@ -109,7 +112,7 @@ export async function runCheck(environment: Environment, check: Check, subject: 
     }),
     ...(failing.length > 0 && { failing }),
   };
-  return { result, report };
+  return { result, report, reads, rewritten };
 }
 
 /** Null if no required check failed. */
