@@ -91,7 +91,14 @@ export const areVerifying = (checks: readonly CheckStatus[]): boolean =>
 
 /** A reason, found by the host, to doubt that passing checks mean what they seem to. `message` is one plain sentence. */
 export const Concern = z.strictObject({
-  kind: z.enum(['old-tests-fail', 'tests-missing', 'files-rewritten', 'harness-changed', 'not-gathered']),
+  kind: z.enum([
+    'old-tests-fail',
+    'tests-missing',
+    'files-rewritten',
+    'harness-changed',
+    'not-covered',
+    'not-gathered',
+  ]),
   message: z.string(),
 });
 export type Concern = z.infer<typeof Concern>;

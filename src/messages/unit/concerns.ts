@@ -113,6 +113,7 @@ const kinds: Concern['kind'][] = [
   'tests-missing',
   'files-rewritten',
   'harness-changed',
+  'not-covered',
   'not-gathered',
 ];
 
