@@ -118,7 +118,9 @@ const CheckKeys = z.strictObject({
   when: Globs.min(1).optional().describe('Globs. It runs only if the change touches a match. Default: always.'),
   report: globAfter(/^(!|(\.\.\/)+)/)
     .optional()
-    .describe('Glob of the JUnit XML that the script writes, relative to `dir`.'),
+    .describe(
+      'Glob of the JUnit XML that the script writes, relative to `dir`. A `.libtest` file holds the output of `cargo test`.',
+    ),
   retries: z
     .int()
     .min(0)

@@ -68,7 +68,7 @@ test.each([
   [
     'a Cargo workspace in a subfolder',
     { 'core/Cargo.toml': '[workspace]', 'core/a/Cargo.toml': '' },
-    ['core: cargo test --offline --workspace'],
+    [expect.stringMatching(/^core: { cargo test --no-fail-fast --offline --workspace /)],
   ],
   ['Bun', { 'package.json': node(), 'bun.lock': '' }, ['.: bun run test']],
   ['Django', django, ['.: python manage.py test']],
@@ -190,6 +190,7 @@ test.each([
   ['pnpm unit', /^pnpm unit --reporter=default/],
   ['npx jest --ci', /\nnpx jest --ci --reporters=default/],
   ['go test -race ./...', /gotestsum --junitfile \S+ -- -race \.\/\.\.\.$/],
+  ['cargo test -- --nocapture', /^{ cargo test --no-fail-fast -- --nocapture 2>&1 .* tee /],
   ['./gradlew build', /^\.\/gradlew build$/],
   ['php artisan test', /test --log-junit /],
   ['pip install pytest', undefined],

@@ -108,6 +108,8 @@ github.com/google/uuid v1.6.0/go.mod h1:TIyPZe4MgqvfeYDBFedMoGGpEw/LqOeaOT+nhxU+
     },
     'src/lib.rs',
     '1 passed',
+    's/(7)/(8)/',
+    'seven',
   ],
   nextest: [
     {

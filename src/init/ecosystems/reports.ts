@@ -94,7 +94,24 @@ function javaWay(run: string): Way | undefined {
     : undefined;
 }
 
-/** `cargo test` writes no report, and tests that were not written for nextest may fail under it. */
+/** Stable Rust writes no JUnit XML, so the report is what `cargo test` prints. */
+function cargoWay(run: string, { dir }: Folder): Way | undefined {
+  const command = /^([ \t]*)(cargo (?:\+\S+ )?test\b[^\n;&|<>#\\]*)$/gm;
+  if (!run.match(command) || /\s(-q|--quiet|--no-run|--(message-)?format)\b/.test(run)) return undefined;
+  const output = `${inside.workspace}/.git/cargo.libtest`;
+  // Without the flag, a failure in one test program would hide the tests of the next.
+  const thorough = (test: string) =>
+    test.includes('--no-fail-fast') ? test : test.replace(/ test\b/, '$& --no-fail-fast');
+  // Not every `sh` has `pipefail`.
+  const teed = (_line: string, indent: string, test: string) =>
+    `${indent}{ ${thorough(test)} 2>&1 && echo passed; } | tee -a ${output}\n${indent}tail -n 1 ${output} | grep -qx passed`;
+  return {
+    report: posix.relative(posix.join(inside.workspace, dir), output),
+    edit: (plain) => plain.replace(command, teed),
+  };
+}
+
+/** Only for a project that uses it: tests that were not written for nextest may fail under it. */
 function nextestWay(run: string): Way | undefined {
   if (!runs(run, 'cargo nextest run') || /\s(--profile|-P)\b/.test(run)) return undefined;
   const flagged = (plain: string) => plain.replace('nextest run', '$& --tool-config-file report:/tmp/nextest.toml');
@@ -110,12 +127,18 @@ function flagWay(run: string): Way | undefined {
 }
 
 /**
- * How to have the script `run`, as a check in `folder`, write JUnit XML. Undefined if it runs no tests, or their runner
+ * How to have the script `run`, as a check in `folder`, write a report. Undefined if it runs no tests, or their runner
  * is unknown or cannot. `report` is relative to the folder.
  */
 export function reportingFor(run: string, folder: Folder): Reporting | undefined {
   const way =
-    nodeWay(run, folder) ?? pytestWay(run, folder) ?? goWay(run) ?? javaWay(run) ?? nextestWay(run) ?? flagWay(run);
+    nodeWay(run, folder) ??
+    pytestWay(run, folder) ??
+    goWay(run) ??
+    javaWay(run) ??
+    nextestWay(run) ??
+    cargoWay(run, folder) ??
+    flagWay(run);
   const report = posix.relative(posix.join(inside.workspace, folder.dir), file);
   return way && { report, edit: (plain) => plain, ...way };
 }

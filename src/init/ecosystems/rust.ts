@@ -24,7 +24,7 @@ export async function rust(folder: Folder): Promise<Project | undefined> {
     name: 'Rust',
     toolchain: present(toolchainEntry('rust', wanted), usesNextest && 'cargo-nextest'),
     checks: { test: usesNextest ? nextest : test },
-    reporting: usesNextest ? reportingFor(nextest, folder) : undefined,
+    reporting: reportingFor(usesNextest ? nextest : test, folder),
     caveats: present(/nightly|beta/.test(channel) && 'conda-forge has only stable Rust, so the draft uses that.'),
     setup: {
       steps: present(

@@ -5,6 +5,7 @@ import { readable } from '../../git/raw-path.ts';
 import { listFiles } from '../../git/read.ts';
 import { commitTree, editTree, standIn } from '../../git/write.ts';
 import type { Rules } from '../../policy/rules.ts';
+import { partRustFiles } from './rust-tests.ts';
 import { NoAnswer } from './trials.ts';
 
 /** Files that hold tests, as their runners find them. */
@@ -42,13 +43,17 @@ export async function partChange(gitDir: string, rules: Rules, base: string, com
   const all = await diffEntries(gitDir, base, commit);
   if (rules.tests && !all.some(isTest) && !(await listFiles(gitDir, base)).some(matches))
     throw new NoAnswer('`tests` in the policy matches no file');
+  const inline = await partRustFiles(
+    gitDir,
+    all.filter((difference) => !isTest(difference)),
+  );
   return {
     gitDir,
     base,
     commit,
     isTest: matches,
-    tests: all.filter(isTest),
-    rest: all.filter((difference) => !isTest(difference)),
+    tests: [...all.filter(isTest), ...inline.tests],
+    rest: inline.rest,
   };
 }
 

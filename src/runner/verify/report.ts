@@ -1,8 +1,9 @@
 import { createReadStream } from 'node:fs';
-import { realpath } from 'node:fs/promises';
+import { readFile, realpath } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import picomatch from 'picomatch';
 import { BadReport, readJunit, type TestCase } from '../../formats/junit.ts';
+import { readLibtest } from '../../formats/libtest.ts';
 import { limits, MiB } from '../../formats/limits.ts';
 import { run } from '../../process/run.ts';
 import { contains } from '../../sandbox/runtime.ts';
@@ -31,7 +32,10 @@ export async function readReport(workspace: string, glob: string, sinceMs: numbe
   if (bytes > limits.reportBytes) return { tests: [], flaw: `is larger than ${limits.reportBytes / MiB} MiB` };
   const tests: TestCase[] = [];
   try {
-    for (const path of files.map((file) => file.path).sort()) await readJunit(createReadStream(path, 'utf8'), tests);
+    for (const path of files.map((file) => file.path).sort()) {
+      if (path.endsWith('.libtest')) readLibtest(await readFile(path, 'utf8'), tests);
+      else await readJunit(createReadStream(path, 'utf8'), tests);
+    }
     return { tests };
   } catch (error) {
     if (error instanceof BadReport) return { tests: [], flaw: error.message };
