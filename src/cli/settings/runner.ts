@@ -87,7 +87,9 @@ export const SandboxVariables = z.object({
   COUNTERSIGN_OVERLAYS: z
     .stringbool()
     .default(true)
-    .describe("Hand setup's result over as an overlay where that works. With `false`, it is always copied."),
+    .describe(
+      "Hand setup's result over as an overlay where that works, which takes bubblewrap 0.10 and Linux 6.5. With `false`, it is always copied.",
+    ),
 });
 
 export function ceilings(): Ceilings {

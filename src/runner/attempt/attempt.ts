@@ -9,9 +9,10 @@ import type { RunnerSettings } from '../settings.ts';
 import { environmentFor } from '../setup/environment.ts';
 import { openSetups } from '../setup/setup.ts';
 import { requireAgents } from '../turn/conversation.ts';
-import { repairPrompt } from '../turn/prompt.ts';
+import { repairPrompt, rewrittenPrompt } from '../turn/prompt.ts';
 import { changeOfTree, enforceScope } from '../verify/change.ts';
 import { openChecker, verifier } from '../verify/checker.ts';
+import { findRewritten, mendable, withRewritten } from '../verify/rewritten.ts';
 import { baseOf, startingTree } from './base.ts';
 import type { AttemptEnding } from './halt.ts';
 import type { AttemptHost, Paused } from './host.ts';
@@ -148,12 +149,22 @@ async function workAndRepair(stage: Stage, { agent, verify }: Worker, reached: R
     judged.checks = checks;
     if (verdict.halt) throw verdict.halt;
 
+    // A check that rewrote tracked files passed on something else than the commit. What stays so is a concern.
+    const mayRepair = agent && !verdict.isFinal && tally.hasRepairsLeft();
+    const find = async () => findRewritten(resources, checker, { commit: change.commit, checks, setup: await setup() });
+    const rewritten = ending.failure ? [] : await resources.patiently(find);
+    const toMend = mayRepair ? mendable(rewritten, profile) : [];
+    if (toMend.length > 0) {
+      objections = rewrittenPrompt(toMend);
+      continue;
+    }
+
     // Evidence. Under `proof: require`, a concern fails a change as a check would.
     const evidence = () =>
       resources.patiently(async () => gatherEvidence(resources, checker, { change, checks, setup: await setup() }));
     if (verdict.isNewToCritics) judged.critics = [];
     if (!ending.failure && profile.proof === 'require') {
-      judged.evidence ??= await evidence();
+      judged.evidence = withRewritten(rewritten, judged.evidence ?? (await evidence()));
       ending = concernsFailure(judged.evidence) ?? ending;
     }
 
@@ -167,9 +178,9 @@ async function workAndRepair(stage: Stage, { agent, verify }: Worker, reached: R
       );
 
     // End, or repair. Under `proof: report`, evidence comes last, so that it takes no time from anything that decides.
-    const mayRepair = agent && !verdict.isFinal && tally.hasRepairsLeft();
     if (!mayRepair || !(ending.failure || isDisputed(judged.critics))) {
       if (!ending.failure && (profile.proof ?? 'report') === 'report') judged.evidence = await evidence();
+      if (rewritten.length > 0) judged.evidence = withRewritten(rewritten, judged.evidence);
       return ending;
     }
     objections = verdict.objections ?? repairPrompt({ ...judged, concerns: judged.evidence?.concerns });

@@ -2,7 +2,7 @@ import { git } from '../../git/git.ts';
 import { diffEntries } from '../../git/objects.ts';
 import { readable } from '../../git/raw-path.ts';
 
-/** What setup did to a committed file. */
+/** What setup or a check did to a committed file. */
 export type Rewrite = { path: string; patch: string };
 
 export async function rewritesBetween(gitDir: string, commit: string, tree: string): Promise<Rewrite[]> {
@@ -36,3 +36,14 @@ function isPartOf(rewrite: Rewrite, usual: Rewrite): boolean {
 /** The rewrites of a changed tree that setup does not make on the base as well. */
 export const newRewrites = (onChange: readonly Rewrite[], onBase: readonly Rewrite[]): Rewrite[] =>
   onChange.filter((rewrite) => !onBase.some((usual) => usual.path === rewrite.path && isPartOf(rewrite, usual)));
+
+/**
+ * The rewrites that change more of a file than `usual` does. Lines are only counted, since a check may write anything
+ * that differs from run to run, such as a weekday or a random name, and no agent could put that in a commit.
+ */
+export function largerRewrites(rewrites: readonly Rewrite[], usual: readonly Rewrite[]): Rewrite[] {
+  const usualLines = new Map<string, number>();
+  for (const rewrite of usual)
+    usualLines.set(rewrite.path, (usualLines.get(rewrite.path) ?? 0) + changedLines(rewrite).length);
+  return rewrites.filter((rewrite) => changedLines(rewrite).length > (usualLines.get(rewrite.path) ?? -1));
+}

@@ -1,4 +1,6 @@
 import { saysNothing } from '../../comments/verbs.ts';
+import { limits } from '../../formats/limits.ts';
+import { headBytes, someOf } from '../../formats/text.ts';
 import { type Entry, modes } from '../../git/objects.ts';
 import { quoted } from '../../git/raw-path.ts';
 import { type Part, paragraphs } from '../../messages/markdown/markup.ts';
@@ -12,6 +14,7 @@ import { exchangesOf, hasEarlierChange, instructionsBranch, type Packet, sentenc
 import type { Merging } from '../attempt/merge.ts';
 import { lacksPackages } from '../setup/packages.ts';
 import { registriesWithheld } from '../setup/registries.ts';
+import type { Rewrite } from '../setup/rewrites.ts';
 import { askingRule, exchangesSoFar } from './exchanges.ts';
 import { marked, marking, section, untrusted } from './marking.ts';
 import { surroundings } from './surroundings.ts';
@@ -291,6 +294,19 @@ export const repairPrompt = ({ checks = [], critics = [], concerns = [], failure
     ),
     summaryRule,
   )}\n`;
+
+/** The same for checks that passed only after rewriting tracked files. */
+export function rewrittenPrompt(rewritten: readonly { check: string; rewrites: readonly Rewrite[] }[]): string {
+  const causes = rewritten.map(
+    ({ check, rewrites }) => `The check ${check} rewrote ${someOf(rewrites.map(({ path }) => path))}.`,
+  );
+  const cause = `${causes.join(' ')} So the checks passed on something else than your change, which must include what they write there. Run them and keep what they write, or apply this patch.`;
+  const patch = [...new Set(rewritten.flatMap(({ rewrites }) => rewrites.map(({ patch }) => patch)))].join('');
+  const shown = headBytes(patch, limits.printedBytes);
+  return repairPrompt({
+    failure: { cause, output: shown === patch ? patch : `${shown}\n[The patch is cut off here.]` },
+  });
+}
 
 export const correctionPrompt = (problem: string, resultFile: string): string =>
   `${paragraphs(
