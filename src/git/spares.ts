@@ -10,9 +10,9 @@ type SpareOptions = {
   /** A folder for this process alone, on the workspaces' file system. It is removed by `close`. */
   dir: string;
   owner?: Owner;
-  /** Default 2: one for the agent and one for the checks. */
+  /** Default 3: for the agent, for the base's run and for the checks. */
   perRepository?: number;
-  /** Default 16. The oldest go first. */
+  /** Default 24. The oldest go first. */
   total?: number;
   /** How long after a clone its replacement starts, so as not to slow the unit that took it. Default 1 s. */
   refillDelayMs?: number;
@@ -27,7 +27,7 @@ export const stockedRepositories = 8;
 export type Spares = ReturnType<typeof createSpares>;
 
 export function createSpares(options: SpareOptions) {
-  const { dir, owner, perRepository = 2, total = 2 * stockedRepositories, refillDelayMs = 1000, onError } = options;
+  const { dir, owner, perRepository = 3, total = 3 * stockedRepositories, refillDelayMs = 1000, onError } = options;
   const closing = new AbortController();
   const { signal } = closing;
   const pending = new Set<Promise<unknown>>();

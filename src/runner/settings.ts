@@ -4,6 +4,7 @@ import type { Spares } from '../git/spares.ts';
 import type { ImageRegistries } from '../sandbox/image/registries.ts';
 import type { SandboxSettings } from '../sandbox/request.ts';
 import type { AgentSettings } from './turn/program.ts';
+import type { RunQueue } from './verify/queue.ts';
 
 /** The operator's part of every attempt. */
 export type RunnerSettings = {
@@ -22,6 +23,8 @@ export type RunnerSettings = {
   cacheBytes: number;
   /** False makes plain copies even where overlays work. */
   overlays: boolean;
+  /** Shared by all attempts of this process. */
+  runQueue: RunQueue;
   /** A process that runs many attempts keeps clones ready. See `startRunner`. */
   spares?: Spares;
 };

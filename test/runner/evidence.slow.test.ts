@@ -31,8 +31,9 @@ describe('what evidence costs', () => {
     expect(evidence).toMatchObject({ concerns: [], proof: { failsWithout: null } });
   });
 
-  test('with a report, one run of the base, which the next unit takes from the cache', async () => {
+  test('with a report, one run of the base, which is cached once it has failed alike twice', async () => {
     const repository = project(files);
+    await watched(repository, policy(fix, reported));
     const first = await watched(repository, policy(fix, reported));
     const second = await watched(repository, policy(fix, reported));
     expect([first.runs, second.runs]).toEqual([['unit', 'unit, without the change'], ['unit']]);

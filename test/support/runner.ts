@@ -7,6 +7,7 @@ import { parsePolicy } from '../../src/policy/parse.ts';
 import { rulesFor } from '../../src/policy/rules.ts';
 import { runAttempt } from '../../src/runner/attempt/attempt.ts';
 import { localHost, localPacket } from '../../src/runner/local.ts';
+import { createRunQueue } from '../../src/runner/verify/queue.ts';
 import { Manifest } from '../../src/unit/manifest.ts';
 import { carriedOver, exchangesOf, freezePacket } from '../../src/unit/packet.ts';
 import { writeFiles } from './agent-turns.ts';
@@ -57,6 +58,7 @@ export function project(files = {}, { sandbox, agents, ...given } = {}) {
     toolchainChannel: null,
     cacheBytes: 1024 * MiB,
     overlays: true,
+    runQueue: createRunQueue(sandbox?.isolated === false ? 1 : 2),
     ...given,
   };
   let artifacts;

@@ -1,12 +1,14 @@
 import { statSync } from 'node:fs';
 import { isIP } from 'node:net';
-import { homedir, totalmem } from 'node:os';
+import { homedir } from 'node:os';
 import { isAbsolute, resolve } from 'node:path';
 import { z } from 'zod';
 import { limits, MiB } from '../../formats/limits.ts';
 import type { Ceilings } from '../../policy/rules.ts';
 import { ApprovalPolicy, agentNames, Profile } from '../../policy/schema.ts';
+import { usableCores, usableMemory } from '../../process/machine.ts';
 import type { RunnerSettings } from '../../runner/settings.ts';
+import { createRunQueue } from '../../runner/verify/queue.ts';
 import { contains } from '../../sandbox/runtime.ts';
 import { agentSettings } from './agents.ts';
 import { applyOutboundSettings, trustedAuthorities } from './outbound.ts';
@@ -74,6 +76,9 @@ export const SandboxVariables = z.object({
   COUNTERSIGN_MEMORY_MIB: Whole.optional().describe(
     "Memory for all of a sandbox's processes and its /tmp. Default: half of the machine's, from 4096 to 16384.",
   ),
+  COUNTERSIGN_PARALLEL_RUNS: Whole.optional().describe(
+    'Further runs of checks start while fewer agents and checks than this are running. Default: one for each core and 3 GiB of memory. With no sandbox it is 1.',
+  ),
   COUNTERSIGN_PROCESSES: Whole.default(1024).describe('Most processes and threads in a sandbox.'),
   COUNTERSIGN_DISK_MIB: Whole.default(10_240).describe('Most that a sandbox may write to disk.'),
   COUNTERSIGN_CACHE_MIB: z.coerce
@@ -108,11 +113,12 @@ export function runnerSettings(): RunnerSettings {
   applyOutboundSettings();
   const given = givenSettings();
   const env = readSettings(SandboxVariables.extend(CeilingSettings.shape));
+  const isolated = env.COUNTERSIGN_SANDBOX !== 'none';
   return {
     dataDir: dataDir(),
     agents: agentSettings(),
     sandbox: {
-      isolated: env.COUNTERSIGN_SANDBOX !== 'none',
+      isolated,
       toolchains: env.COUNTERSIGN_TOOLCHAINS.map((path) => resolve(path)),
       dataDir: dataDir(),
       hidden: [dataDir(), resolve('.env'), ...[given.PRIVATE_KEY_PATH ?? []].flat()],
@@ -134,11 +140,13 @@ export function runnerSettings(): RunnerSettings {
       : env.COUNTERSIGN_TOOLCHAIN_CHANNEL,
     cacheBytes: env.COUNTERSIGN_CACHE_MIB * MiB,
     overlays: env.COUNTERSIGN_OVERLAYS,
+    // Without a sandbox, runs would share ports and /tmp.
+    runQueue: createRunQueue(isolated ? (env.COUNTERSIGN_PARALLEL_RUNS ?? usualParallelRuns()) : 1),
   };
 }
 
 /** Builds are written for the 16 GiB that GitHub's own runners have. */
-function usualMemoryMiB(): number {
-  const machine = Math.min(totalmem(), process.constrainedMemory() || Infinity);
-  return Math.min(Math.max(Math.floor(machine / 2 / MiB), 4096), 16_384);
-}
+const usualMemoryMiB = (): number => Math.min(Math.max(Math.floor(usableMemory() / 2 / MiB), 4096), 16_384);
+
+/** A sandbox's bound on memory is far above what most checks use, so it is no measure of how many fit. */
+const usualParallelRuns = (): number => Math.min(usableCores(), Math.floor(usableMemory() / (3072 * MiB)));

@@ -7,6 +7,7 @@ import { type Checkpoint, loadCheckpoint, savePause } from '../governed/checkpoi
 import { openWorkspace } from '../governed/workspace.ts';
 import type { RunnerSettings } from '../settings.ts';
 import { environmentFor } from '../setup/environment.ts';
+import type { Setup } from '../setup/setup.ts';
 import { openSetups } from '../setup/setup.ts';
 import { requireAgents } from '../turn/conversation.ts';
 import { repairPrompt, rewrittenPrompt } from '../turn/prompt.ts';
@@ -14,6 +15,7 @@ import { changeOfTree, enforceScope } from '../verify/change.ts';
 import { openChecker, verifier } from '../verify/checker.ts';
 import { findRewritten, mendable, withRewritten } from '../verify/rewritten.ts';
 import { baseOf, startingTree } from './base.ts';
+import { foreseeBase, foreseeEvidence } from './foresee.ts';
 import type { AttemptEnding } from './halt.ts';
 import type { AttemptHost, Paused } from './host.ts';
 import { correctedEnding, endingOf, manifestOf, type Reached, unjudged } from './manifest.ts';
@@ -122,6 +124,9 @@ async function workAndRepair(stage: Stage, { agent, verify }: Worker, reached: R
   const { resources } = environment;
   const { profile } = checker.rules;
 
+  // The base's runs go on beside the agent. A governed agent's setup waits for its first check, and so do they.
+  if (agent && profile.tools !== 'governed') await foreseeBase(checker);
+
   // Plan.
   const waiting = await agent?.plan?.();
   if (waiting) return waiting;
@@ -144,8 +149,9 @@ async function workAndRepair(stage: Stage, { agent, verify }: Worker, reached: R
     const { change } = judged;
     if (!change) return noChange;
 
-    // Checks.
-    let { ending, checks, setup, ...verdict } = await resources.patiently(() => verify(change));
+    // Checks, and beside them the runs that evidence is known to need.
+    const foresee = (setup: Setup) => foreseeEvidence(checker, change, setup);
+    let { ending, checks, setup, ...verdict } = await resources.patiently(() => verify(change, foresee));
     judged.checks = checks;
     if (verdict.halt) throw verdict.halt;
 
@@ -161,7 +167,10 @@ async function workAndRepair(stage: Stage, { agent, verify }: Worker, reached: R
 
     // Evidence. Under `proof: require`, a concern fails a change as a check would.
     const evidence = () =>
-      resources.patiently(async () => gatherEvidence(resources, checker, { change, checks, setup: await setup() }));
+      resources.patiently(async () => {
+        await foresee(await setup());
+        return gatherEvidence(resources, checker, { change, checks, setup: await setup() });
+      });
     if (verdict.isNewToCritics) judged.critics = [];
     if (!ending.failure && profile.proof === 'require') {
       judged.evidence = withRewritten(rewritten, judged.evidence ?? (await evidence()));

@@ -4,6 +4,7 @@ import { addUsage, type Usage, unknownUsage } from '../../unit/spend/usage.ts';
 import type { Carried } from '../governed/checkpoint.ts';
 import type { RunnerSettings } from '../settings.ts';
 import { agentTurns } from '../turn/turns.ts';
+import type { Lane } from '../verify/queue.ts';
 import { outOfTime, startClock, type TimeLimit } from './clock.ts';
 import { type AttemptFolder, makeAttemptFolder } from './folder.ts';
 import type { AttemptHost } from './host.ts';
@@ -17,6 +18,7 @@ export type Resources = Readonly<{
   host: AttemptHost;
   folder: AttemptFolder;
   network: Network;
+  lane: Lane;
   limit: TimeLimit;
   patiently: Patiently;
   log: Log;
@@ -45,7 +47,7 @@ function startTally(carried: Carried, metered: () => Usage, mostRepairs: number)
   };
 }
 
-/** `close` stops the clock and the proxies. The folder is the caller's to remove. */
+/** `close` stops the clock, the runs that nobody waited for, and the proxies. The folder is the caller's to remove. */
 export async function openResources(
   packet: Packet,
   settings: RunnerSettings,
@@ -80,10 +82,12 @@ export async function openResources(
     onWait: (activity) => log.progress(undefined, activity),
     outOfTime: (error) => outOfTime(limit, "a shortage on the runner's machine", messageOf(error)),
   });
-  const resources: Resources = { settings, host, folder, network, limit, patiently, log };
-  function close(): Promise<void> {
+  const lane = settings.runQueue.join();
+  const resources: Resources = { settings, host, folder, network, lane, limit, patiently, log };
+  async function close(): Promise<void> {
     clock.stop();
-    return network.close();
+    await lane.leave();
+    await network.close();
   }
   return { resources, agents, tally, close };
 }

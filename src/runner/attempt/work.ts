@@ -7,7 +7,7 @@ import { takeQuestion } from '../turn/phase-result.ts';
 import { trustedFor } from '../turn/trusted.ts';
 import { wasCutShort } from '../turn/verdict.ts';
 import { changeOfWorkspace, type Taken } from '../verify/change.ts';
-import { type Verdict, verifier } from '../verify/checker.ts';
+import { type Meanwhile, type Verdict, verifier } from '../verify/checker.ts';
 import { type AttemptEnding, asked, Halt, interrupted } from './halt.ts';
 import type { AttemptHost, Paused } from './host.ts';
 import { openPlace } from './place.ts';
@@ -31,7 +31,7 @@ export type Worker = {
     /** The change as the last turn left it. `checks` are those that the agent had run on it. */
     change(): Promise<Taken & { checks?: CheckResult[] }>;
   };
-  verify(change: Change): Promise<Verdict>;
+  verify(change: Change, meanwhile: Meanwhile): Promise<Verdict>;
   close?(): void;
 };
 

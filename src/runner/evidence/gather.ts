@@ -30,7 +30,7 @@ const runsTests = ({ name, run, report }: Check): boolean =>
  * a correction or the machine's shortage throws: whatever else goes wrong is a concern.
  */
 export async function gatherEvidence(
-  { host, limit, log }: Pick<Resources, 'host' | 'limit' | 'log'>,
+  { host, limit }: Pick<Resources, 'host' | 'limit'>,
   checker: Checker,
   passed: { change: Change; checks: CheckResult[]; setup: Setup },
 ): Promise<FoundEvidence> {
@@ -64,7 +64,7 @@ export async function gatherEvidence(
   const gathering = { change, concerns, facts };
   const ran = checks.filter((check) => !passed.checks.some(({ name, skipped }) => skipped && name === check.name));
   for (const check of ran.filter(runsTests)) {
-    const trials = trialsOf(checker, log, check, { ...passed, commit: change.commit });
+    const trials = trialsOf(checker, check, { ...passed, commit: change.commit });
     const ask = (what: 'sameTests' | 'oldTests' | 'proof') => ({ what, check: check.name });
     const reported = check.report
       ? await answered(ask('sameTests'), () => compareReports(change, trials, gathering))

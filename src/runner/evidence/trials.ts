@@ -2,11 +2,10 @@ import { diffEntries } from '../../git/objects.ts';
 import { duration } from '../../messages/format.ts';
 import type { Check } from '../../policy/schema.ts';
 import type { CheckResult } from '../../unit/manifest.ts';
-import { Halt } from '../attempt/halt.ts';
-import type { Log } from '../attempt/log.ts';
 import type { Setup } from '../setup/setup.ts';
 import type { Checker } from '../verify/checker.ts';
 import type { CheckRun } from '../verify/checks.ts';
+import { Overran } from '../verify/runs.ts';
 
 /** A run that evidence needs gave no answer. The message continues "because". */
 export class NoAnswer extends Error {}
@@ -16,21 +15,19 @@ export type Trials = ReturnType<typeof trialsOf>;
 /** Runs of one check that has passed on `candidate`, on other trees. Each tree is run once. */
 export function trialsOf(
   checker: Checker,
-  log: Log,
   check: Check,
   candidate: { commit: string; setup: Setup; checks: CheckResult[] },
 ) {
-  const { rules, base, setups } = checker;
+  const { base, setups } = checker;
   const tookMs = candidate.checks.find(({ name }) => name === check.name)?.durationMs ?? 0;
   // Without the change a test may well hang, which must not hold the reviewer up for the whole budget.
   const limitMs = (60_000 + 3 * tookMs) * (check.retries + 1);
   const isSame = async (one: string, other: string) => (await diffEntries(base.gitDir, one, other)).length === 0;
 
-  async function answer(setup: Setup, run: (limit: AbortSignal) => Promise<CheckRun>): Promise<CheckRun> {
+  async function answer(setup: Setup, run: () => Promise<CheckRun>): Promise<CheckRun> {
     if (setup.failure) throw new NoAnswer('setup failed there');
-    const limit = AbortSignal.timeout(limitMs);
-    const ran = await run(limit).catch((error) => {
-      if (error instanceof Halt && limit.aborted) throw new NoAnswer(`it did not end within ${duration(limitMs)}`);
+    const ran = await run().catch((error) => {
+      if (error instanceof Overran) throw new NoAnswer(`it did not end within ${duration(limitMs)}`);
       throw error;
     });
     if (ran.result.exitCode === null) throw new NoAnswer('it was stopped at a bound of the sandbox');
@@ -38,19 +35,15 @@ export function trialsOf(
     return ran;
   }
 
-  let baseRun: Promise<CheckRun> | undefined;
-  function onBase(): Promise<CheckRun> {
-    baseRun ??= setups.onBase().then((setup) => answer(setup, (signal) => checker.runOnBase(check, setup, signal)));
-    return baseRun;
-  }
+  const onBase = async (): Promise<CheckRun> => answer(await setups.onBase(), () => checker.runOnBase(check, limitMs));
 
   /** `near` is the side whose source `commit` has. */
   async function on(commit: string, near: 'base' | 'candidate', activity: string): Promise<CheckRun> {
     if (await isSame(commit, base.commit)) return onBase();
     const from = near === 'base' ? { commit: base.commit, setup: await setups.onBase() } : candidate;
     const setup = await setups.onChange(from.setup, commit, from.commit);
-    log.progress('evidence', `${check.name}, ${activity}`);
-    return answer(setup, (signal) => checker.runOne(check, { ...rules.profile, commit, setup, signal }));
+    const waiting = { phase: 'evidence', activity: `${check.name}, ${activity}`, limitMs };
+    return answer(setup, () => checker.trial(check, commit, setup, near === 'base').wait(waiting));
   }
 
   /** A governed agent's check may have run in an earlier attempt, of which only the result is kept. */

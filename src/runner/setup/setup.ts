@@ -1,6 +1,6 @@
 import { lstat, readFile, rename, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { AnswerCache } from '../../formats/cache.ts';
+import { AnswerCache, askedOnce } from '../../formats/cache.ts';
 import { digestOf } from '../../formats/json.ts';
 import { isAgentConfig, pathMatcher } from '../../formats/paths.ts';
 import { someOf } from '../../formats/text.ts';
@@ -109,20 +109,24 @@ export function openSetups(environment: Environment) {
     cachedOrMade(environment, rehearsal, (now) => {
       status = now;
     });
+  const { setup } = environment.packet.policy.rules;
+  const madeFor = askedOnce(async (commit: string) =>
+    setup ? runSetup(environment, setup, commit, 'read-only') : noSetup,
+  );
+  /** Whether `known`, the result for `from`, serves `commit` too, which it does if they have the same `key` files. */
+  const serves = async (known: Setup, commit: string, from: string): Promise<boolean> =>
+    !setup || (known.result !== null && (await sameKeyFiles(environment, from, commit)));
   return {
+    serves,
     /** How setup went on the base. */
     status: () => status,
     /** Setup for the base, from the cache if it is there. */
     onBase: (): Promise<Setup> => (onBase ??= provide(false)),
     /** Setup for the base with the network that a changed tree would get, so that it fails now if it would fail then. */
     rehearse: (): Promise<Setup> => provide(true),
-    /** `known`, the result for `from`, if `commit` has the same `key` files. Otherwise setup runs on it, and is never cached. */
-    async onChange(known: Setup, commit: string, from = environment.base.commit): Promise<Setup> {
-      const { setup } = environment.packet.policy.rules;
-      if (!setup) return noSetup;
-      const isKnown = known.result && (await sameKeyFiles(environment, from, commit));
-      return isKnown ? known : runSetup(environment, setup, commit, 'read-only');
-    },
+    /** `known` if it serves. Otherwise setup runs on `commit`, once, and its result is never cached for other attempts. */
+    onChange: async (known: Setup, commit: string, from = environment.base.commit): Promise<Setup> =>
+      (await serves(known, commit, from)) ? known : madeFor(commit),
   };
 }
 

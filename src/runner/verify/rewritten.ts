@@ -15,7 +15,7 @@ export type Rewritten = { check: string; rewrites: Rewrite[] };
 
 /** What the required checks rewrote in a change that passed them, beyond what they rewrite without it. */
 export async function findRewritten(
-  { host, log }: Pick<Resources, 'host' | 'log'>,
+  { host }: Pick<Resources, 'host'>,
   checker: Checker,
   passed: { commit: string; setup: Setup; checks: CheckResult[] },
 ): Promise<Rewritten[]> {
@@ -34,7 +34,7 @@ export async function findRewritten(
   const without = base.merging ? [head, base.mergeBase] : [base.commit];
   const found: Rewritten[] = [];
   for (const { name } of passed.checks.filter((check) => check.passed && check.required !== false)) {
-    const trials = trialsOf(checker, log, checkNamed(rules, name), passed);
+    const trials = trialsOf(checker, checkNamed(rules, name), passed);
     const onChange = await rewritesOf(trials.onCandidate());
     if (onChange.length === 0) continue;
     const usual = await Promise.all(without.map((side) => rewritesOf(trials.on(side, 'base', 'without the change'))));
