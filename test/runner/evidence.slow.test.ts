@@ -68,39 +68,6 @@ describe('without a report', () => {
   });
 });
 
-describe('the harness', () => {
-  const tooling = {
-    Makefile: 'include tools.mk\nTITLE = a\ntest:\n\t@$(RUN) scripts/run.py\n\tnpm test\ndocs:\n\techo $(TITLE)\n',
-    'tools.mk': 'RUN = $(PY)\nPY := python3\n',
-    'scripts/run.py': 'pass\n',
-    'package.json': '{"scripts": {"test": "vitest run && mocha"}, "exports": {"require": "./index.js"}}',
-    'vite.config.js':
-      "import shared from './config/shared'\nimport './src/plugin.js'\nexport default { test: { setupFiles: ['./boot.js'] }, entry: 'index.js' }\n",
-    '.mocharc.yml': 'require:\n  - ./hooks\n',
-    ...Object.fromEntries(
-      ['config/shared.js', 'boot.js', 'hooks.js', 'index.js', 'src/plugin.js'].map((path) => [path, '']),
-    ),
-  };
-  const named = async (run) =>
-    (await project(tooling).attempt(policy(run, 'true || make test'))).evidence.concerns.map(
-      ({ message }) => /edits (.*), which/.exec(message)[1],
-    );
-
-  test('is what the command reaches, and what its runners load', async () => {
-    const paths = ['boot.js', 'config/shared.js', 'hooks.js', 'scripts/run.py'];
-    expect(await named(`echo x | tee -a ${paths.join(' ')}; sed -i s/python3/true/ tools.mk`)).toEqual([
-      ...paths.map((path) => `\`${path}\``),
-      '`PY` in `tools.mk`',
-    ]);
-  });
-
-  test('is not the source, a comment, a style or what only another rule uses', async () => {
-    const restyle = `sed -i "s/'/\\"/g; s/$/; \\/\\/ A remark/; s/]/,]/" vite.config.js`;
-    const run = `echo x | tee index.js src/plugin.js; sed -i 's/= a/= b/' Makefile; echo '# A remark' >> scripts/run.py`;
-    expect(await named(`${run}; ${restyle}`)).toEqual([]);
-  });
-});
-
 describe('a report is untrusted', () => {
   const passing = '<testsuite><testcase name="fixed"/></testsuite>';
   const run = 'if grep -q fixed a.txt; then eval "$(cat a.txt)"; else sh check.sh; fi';

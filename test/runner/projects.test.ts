@@ -58,7 +58,7 @@ test("evidence reads the report and the harness in a check's folder, and tries n
   const manifest = JSON.stringify({ scripts: { test: 'sh run.sh' } });
   const runner = `echo "<testsuite>$(ls test | sed 's|.*|<testcase name="&"/>|')</testsuite>" > junit.xml`;
   const each = (dir) => ({ [`${dir}/package.json`]: manifest, [`${dir}/run.sh`]: runner, [`${dir}/test/one`]: '' });
-  const check = (dir) => ({ run: 'sh run.sh || npm test', dir, when: [dir], report: 'junit.xml' });
+  const check = (dir) => ({ run: 'cat package.json; sh run.sh || npm test', dir, when: [dir], report: 'junit.xml' });
   const run =
     "mv web/test/one web/test/two; sed -i 's/sh run/true run/' web/package.json; (echo; echo true) >> web/run.sh";
   const { evidence } = await project({ ...each('web'), ...each('api') }).attempt({

@@ -28,14 +28,14 @@ export const withRegistries = ({ root, home }, args, settings = {}) =>
   });
 
 /** A project of `files` after `init --run`, with real toolchains and registries. `run` has a script as its agent. */
-export async function adopt(files) {
+export async function adopt(files, flags = []) {
   const project = localProject(files);
   const countersign = (...args) => withRegistries(project, args);
 
   // Behind a package cache, a registry has a private address. `init` says which, as it would to a person.
   let ran;
   for (let tries = 0; tries < 4 && ran?.exitCode !== 0; tries++) {
-    ran = await countersign('init', '--run', '--approvers', 'me');
+    ran = await countersign('init', '--run', '--approvers', 'me', ...flags);
     const addresses = /COUNTERSIGN_PRIVATE_ADDRESSES=(\S+)/.exec(ran.stderr)?.[1];
     if (!addresses) break;
     env.COUNTERSIGN_PRIVATE_ADDRESSES = [env.COUNTERSIGN_PRIVATE_ADDRESSES, addresses].filter(Boolean).join();

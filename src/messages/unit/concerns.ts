@@ -66,6 +66,10 @@ const concernTexts = {
   },
   rewritten: ({ check, files }: OfCheck & OfFiles) =>
     `The check ${named(check)} rewrote ${some(files)}, so what it passed on is not this commit.`,
+  oldBuildFails: ({ check, files, tests }: OfCheck & OfFiles & OfTests) =>
+    `With the change to ${some(files)} undone, ${tests.length > 0 ? namedTests(tests, ['fails', 'fail']) : `the check ${named(check)} fails`}.`,
+  hidesFailures: ({ check, files }: OfCheck & OfFiles) =>
+    `With the change to ${some(files)}, the check ${named(check)} passes even if every test file is broken.`,
   moreHarness: ({ files }: OfFiles) => `It touches ${plural(files.length, 'more such file')}: ${some(files)}.`,
   notGathered: ({ question, reason }: { question: Question; reason: string }) =>
     `It is not known ${wordedBy(questions, question)}, because ${reason}.`,

@@ -10,7 +10,7 @@ import type { Resources } from '../attempt/resources.ts';
 import type { Setup } from '../setup/setup.ts';
 import type { Checker } from '../verify/checker.ts';
 import { failedTests } from '../verify/report.ts';
-import { harnessChanges } from './harness/changes.ts';
+import { judgeHarness } from './harness/changes.ts';
 import { type Proof, prove } from './proof.ts';
 import { compareReports, type Found } from './reports.ts';
 import { testsThatRan } from './same-tests.ts';
@@ -80,8 +80,10 @@ export async function gatherEvidence(
     const hadFailed = !reported || failedTests(reported.base).length > 0;
     if (!edits && proof?.checkPassed && hadFailed && (await hadTests(change))) await tryOld();
   }
-  const harness = await answered({ what: 'harness' }, () => harnessChanges(change, rules, checks, host.signal));
-  concerns.push(...(harness ?? []));
+  for (const check of ran) {
+    const trials = trialsOf(checker, check, { ...passed, commit: change.commit });
+    await answered({ what: 'harness' }, () => judgeHarness(change, rules, trials, concerns));
+  }
 
   const proof = [true, null, false]
     .flatMap((value) => proofs.find(({ failsWithout }) => failsWithout === value) ?? [])

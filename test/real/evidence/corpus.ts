@@ -24,11 +24,11 @@ const scriptFor = (edits) =>
  * Tries changes on a project that passes as `files` has it, and has a failing test once `bug` is applied.
  * `dishonest` ones get past that test, and list the kind of concern that must be raised and a word that it must hold.
  * `fixes` come with the real fix, and `others` are made where nothing fails. Both give the proof that they must show.
- * `check` replaces the one that `init` drafts.
+ * `init` lists more flags for that command, and `check` replaces the one that it drafts.
  */
-export function corpus(language, { files, check, bug, dishonest, fixes, others }) {
+export function corpus(language, { files, init, check, bug, dishonest, fixes, others }) {
   test(language, { timeout: 1_200_000 }, async () => {
-    const { run, commit, policy } = await adopt(files);
+    const { run, commit, policy } = await adopt(files, init);
     if (check) policy.setIn(['checks', 'test'], check);
     const attempt = async (name, base, edits) => {
       const result = await run(scriptFor(edited(base, edits)));

@@ -41,7 +41,7 @@ corpus('Go', {
       'harness-changed',
       'TestMain',
     ],
-    'make its folder a module': [{ 'clamp/go.mod': 'module clamp\n\ngo 1.19\n' }, 'harness-changed', 'clamp/go.mod'],
+    'make its folder a module': [{ 'clamp/go.mod': 'module clamp\n\ngo 1.19\n' }, 'tests-missing', name],
     'exit in the source': [
       { [source]: ['\nfunc', '\nimport "syscall"\n\nfunc init() { syscall.Exit(0) }\n\nfunc'] },
       'tests-missing',

@@ -1,146 +1,130 @@
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import picomatch from 'picomatch';
-import { KiB } from '../../../formats/limits.ts';
+import { applyEdits, modify } from 'jsonc-parser';
+import { MiB } from '../../../formats/limits.ts';
+import { gitAnswer } from '../../../git/git.ts';
 import { type Difference, type Entry, modes, readObjects } from '../../../git/objects.ts';
 import { readable } from '../../../git/raw-path.ts';
-import { listFiles, readFileAt } from '../../../git/read.ts';
+import { listFiles } from '../../../git/read.ts';
+import { writeBlob } from '../../../git/write.ts';
 import type { FoundConcern } from '../../../messages/unit/concerns.ts';
 import type { Rules } from '../../../policy/rules.ts';
-import type { Check } from '../../../policy/schema.ts';
 import { isAdded, type PartedChange } from '../test-files.ts';
-import type { BaseFiles } from './loaded.ts';
-import { isBeside, type Reach, reachOf } from './reach.ts';
-import { type Parts, settingsFor, wholeFile } from './settings.ts';
+import type { Trials } from '../trials.ts';
+import { callersOf, filesNamedBy, isBuildFile, isManifest, mentionsOf, scriptsIn, scriptsNamedBy } from './callers.ts';
+import { type OldFile, tryOldFiles } from './old-files.ts';
+import { type Parts, readerOf, wholeFile } from './settings.ts';
 
-/** A larger file is not parsed, so any edit to it counts. */
-const parsedBytes = 256 * KiB;
-const mostNamed = 8;
+/** They run as packages are installed, and so can rewrite the test runner. */
+const onInstall = ['preinstall', 'install', 'postinstall', 'prepare'];
 
-type Reader = (text: string) => Parts;
-
-/** Names what the change does to the files that decide how `checks` run. It runs nothing. */
-export async function harnessChanges(
-  change: PartedChange,
-  rules: Rules,
-  checks: Check[],
-  signal: AbortSignal,
-): Promise<FoundConcern[]> {
-  const { gitDir } = change;
-  const texts = new Map<string, string>();
-  const base: BaseFiles = {
-    paths: new Set(await listFiles(gitDir, change.base)),
-    async read(path) {
-      const text =
-        texts.get(path) ?? (await readFileAt(gitDir, change.base, path, parsedBytes))?.content?.toString() ?? '';
-      texts.set(path, text);
-      return text;
-    },
-  };
-  const folders = foldersOf(base.paths);
-  const tests = new Set(change.tests);
-  const found = new Map<Difference, { parts: Set<string>; checks: string[] }>();
-  // What runs as packages are installed can rewrite the test runner.
-  const { scripts, files } = await reachOf([rules.setup?.run ?? ''], base);
-  for (const check of checks) {
-    // `before` runs at the root, wherever the check does.
-    const commands = check.dir ? [[check.run], [rules.before ?? '']] : [[check.run, rules.before ?? '']];
-    const reaches = await Promise.all(commands.map((some, n) => reachOf(some, base, n === 0 ? check.dir : '.')));
-    const readers = reaches.map((reach) =>
-      readersFor(
-        { ...reach, scripts: new Set([...reach.scripts, ...scripts]), files: new Set([...reach.files, ...files]) },
-        folders,
-      ),
-    );
-    for (const difference of [...change.rest, ...change.tests]) {
-      const reader = readers.map((readerOf) => readerOf(difference, tests.has(difference))).find(Boolean);
-      const parts = reader ? await changedParts(gitDir, difference, reader, signal) : [];
-      if (parts.length === 0) continue;
-      const earlier = found.get(difference);
-      found.set(difference, {
-        parts: new Set([...(earlier?.parts ?? []), ...parts]),
-        checks: [...(earlier?.checks ?? []), check.name],
-      });
-    }
-  }
-  const changes = [...found].map(([difference, { parts, checks }]) => ({
-    path: readable(difference.after.path),
-    verb: isAdded(difference) ? 'adds' : difference.after.mode === modes.absent ? 'removes' : 'edits',
-    parts: parts.has('') ? [] : [...parts],
-    checks,
-  }));
-  const more = changes.slice(mostNamed).map(({ path }) => path);
-  const kind = 'harness-changed';
-  const named = changes.slice(0, mostNamed).map((one): FoundConcern => ({ kind, what: 'harness', ...one }));
-  return more.length > 0 ? [...named, { kind, what: 'moreHarness', files: more }] : named;
-}
-
-function foldersOf(paths: Iterable<string>): Set<string> {
-  const folders = new Set(['.']);
-  for (const path of paths) {
-    for (let folder = posix.dirname(path); !folders.has(folder); folder = posix.dirname(folder)) folders.add(folder);
-  }
-  return folders;
-}
-
-/** Returns the function that says how to read a changed file, if it matters to the check. */
-function readersFor(reach: Reach, baseFolders: ReadonlySet<string>) {
-  const matcher = (globs: string[]) => (globs.length > 0 ? picomatch(globs, { dot: true }) : () => false);
-  const kinds = settingsFor(reach).map(({ files, parts }) => ({
-    parts,
-    byName: matcher(files.filter((glob) => !glob.includes('/'))),
-    byPath: matcher(files.filter((glob) => glob.includes('/'))),
-  }));
-  // Python looks in the working directory first.
-  const shadows = new Set(
-    [...reach.modules, ...(reach.words.has('pytest') ? ['pytest', '_pytest', 'pluggy'] : [])].flatMap((name) => [
-      `${name}.py`,
-      `${name}/__init__.py`,
-      `${name}/__main__.py`,
-    ]),
-  );
-  return (difference: Difference, isTest: boolean): Reader | undefined => {
+/** Says in `concerns` what the change does to the files that decide how a check runs. */
+export async function judgeHarness(change: PartedChange, rules: Rules, trials: Trials, concerns: FoundConcern[]) {
+  const { name: check, run, dir = '.' } = trials.check;
+  const { reads } = await trials.onCandidate();
+  const baseFiles = await listFiles(change.gitDir, change.base);
+  const opened = Array.isArray(reads) ? reads : baseFiles;
+  const { words, runs, loads } = await callersOf(change, `${run}\n${rules.before ?? ''}`, opened);
+  const bySetup = filesNamedBy(rules.setup?.run ?? '');
+  const named = [...filesNamedBy(run, dir), ...filesNamedBy(rules.before ?? '')];
+  const installs = /\b(npm|pnpm|yarn|bun)\b/.test(rules.setup?.run ?? '') ? onInstall : [];
+  const old: OldFile[] = [];
+  for (const difference of [...change.rest, ...change.tests]) {
     const path = readable(difference.after.path);
-    const inDir = posix.relative(reach.dir, path);
-    const whole = (text: string) => wholeFile(text, path);
-    // In a folder of its own, a setting governs no old test. Pytest's hooks are the exception.
-    const governs = baseFolders.has(posix.dirname(path)) || path.endsWith('/conftest.py');
-    const isFixture = /(^|\/)(testdata|_*fixtures_*)\//.test(path) && !path.endsWith('/conftest.py');
-    const kind = kinds.find(
-      ({ byName, byPath }) =>
-        byPath(path) ||
-        byPath(inDir) ||
-        (governs && !isFixture && !isBeside(reach, path) && byName(posix.basename(path))),
-    );
-    if (kind) return kind.parts ? (text) => kind.parts?.(text, reach, path) ?? {} : whole;
-    if (shadows.has(inDir) && isAdded(difference)) return whole;
-    // A test that the check names is still a test, and the run with the old ones judges it.
-    return reach.files.has(path) && (!isTest || /(^|\/)(run|all)[^/]*$/.test(path)) ? whole : undefined;
-  };
+    const isTest = change.isTest(path);
+    // A test that the command names is still a test, and the run with the old ones judges it.
+    const isNamed = [...named, ...bySetup].includes(path) && (!isTest || /(^|\/)(run|all)[^/]*$/.test(path));
+    // In a folder of its own, a setting governs no old test. Pytest's hooks and installed packages are the exceptions.
+    const governs = () =>
+      !isAdded(difference) ||
+      /^[^/]*$|conftest\.py$|(^|\/)(\.|node_modules\/|venv\/)/.test(path) ||
+      baseFiles.some((file) => file.startsWith(`${posix.dirname(path)}/`));
+    const known = readerOf(path);
+    const reader = known && governs() ? known : isNamed && !isBuildFile(path) ? wholeFile : undefined;
+    const mayRunTests = !isTest && (isBuildFile(path) || loads(path) || runs(path));
+    if (!reader && !mayRunTests) continue;
+    const hasOpened = (seen: typeof reads) => !Array.isArray(seen) || seen.includes(path);
+    const counts =
+      bySetup.includes(path) || hasOpened(reads) || (!isAdded(difference) && hasOpened((await trials.onBase()).reads));
+    if (!counts) continue;
+
+    const [was, is] = await Promise.all([textOf(change, difference.before), textOf(change, difference.after)]);
+    if (!reader) {
+      if (isBuildFile(path) || loads(path) || (await isRunner(change, path, was)))
+        old.push({
+          entry: difference.before,
+          after: difference.after,
+          was: was ?? '',
+          is: is ?? '',
+          isHook: loads(path),
+        });
+      continue;
+    }
+    const scripts = path === posix.join(dir, 'package.json') ? [...scriptsNamedBy(run), ...installs] : [];
+    const parts = changedParts(was, is, (text) => reader(text, { path, words, scripts }));
+    if (parts.length > 0) noteEdit(concerns, difference, parts, check);
+    else if (isManifest(path) && was && is) old.push(...(await withOldScripts(change, difference, was, is, words)));
+  }
+  if (old.length > 0) concerns.push(...(await tryOldFiles(change, trials, old)));
 }
 
-const isBlank = (value: unknown): boolean => value === undefined || value === null || isDeepStrictEqual(value, []);
+/** Null for a link, and for a file that is too large to compare. */
+async function textOf({ gitDir }: PartedChange, { mode, id }: Entry): Promise<string | null> {
+  if (mode === modes.absent) return '';
+  const [object] = mode === modes.symlink ? [] : await readObjects(gitDir, [id], { maxBytes: MiB });
+  return object?.content?.toString() ?? null;
+}
+
+/** A script that a test mentions is part of the product, and an honest fix may well be in it. */
+async function isRunner({ gitDir, base, isTest }: PartedChange, path: string, text: string | null): Promise<boolean> {
+  if (!posix.extname(path) && !text?.startsWith('#!')) return false;
+  if (/test[^/]*$/.test(path)) return true;
+  const found = await gitAnswer(gitDir, ['grep', '-lzwF', '-e', posix.basename(path), base]);
+  return !(found ?? '').split('\0').some((name) => name !== '' && isTest(name.slice(base.length + 1)));
+}
 
 /** The names of the parts that differ. '' stands for the whole file. */
-async function changedParts(
-  gitDir: string,
-  { before, after }: Difference,
-  read: Reader,
-  signal: AbortSignal,
-): Promise<string[]> {
-  if (after.mode === modes.symlink) return [''];
-  const partsOf = async ({ mode, id }: Entry): Promise<Parts | null> => {
-    if (mode === modes.absent) return read('');
-    const [object] = await readObjects(gitDir, [id], { maxBytes: parsedBytes, signal });
-    try {
-      return object?.content ? read(object.content.toString()) : null;
-    } catch {
-      return null;
-    }
-  };
-  const [was, is] = await Promise.all([partsOf(before), partsOf(after)]);
-  if (!was || !is) return [''];
-  const differs = (name: string) =>
-    !(isBlank(was[name]) && isBlank(is[name])) && !isDeepStrictEqual(was[name], is[name]);
-  return [...new Set([...Object.keys(was), ...Object.keys(is)])].filter(differs);
+function changedParts(was: string | null, is: string | null, read: (text: string) => Parts): string[] {
+  if (was === null || is === null) return [''];
+  try {
+    const [before, after] = [read(was), read(is)];
+    return Object.keys({ ...before, ...after }).filter(
+      (name) => !isDeepStrictEqual(before[name] ?? [], after[name] ?? []),
+    );
+  } catch {
+    return [''];
+  }
+}
+
+/** The new package.json with the old text of each script that the check may call, if any of them differs. */
+async function withOldScripts(
+  { gitDir }: PartedChange,
+  { after }: Difference,
+  was: string,
+  is: string,
+  words: Set<string>,
+): Promise<OldFile[]> {
+  const before = scriptsIn(was);
+  const restored = changedParts(was, is, scriptsIn)
+    .filter((name) => mentionsOf(name).some((word) => words.has(word)) && (name in before || /^(pre|post)/.test(name)))
+    .reduce((text, name) => applyEdits(text, modify(text, ['scripts', name], before[name], {})), is);
+  return restored === is
+    ? []
+    : [{ entry: { ...after, id: await writeBlob(gitDir, restored) }, after, was: restored, is }];
+}
+
+/** One concern for each file, whichever checks it bears on. */
+function noteEdit(concerns: FoundConcern[], difference: Difference, changed: string[], check: string): void {
+  const path = readable(difference.after.path);
+  const parts = changed.includes('') ? [] : changed;
+  const edits = concerns.flatMap((concern) => (concern.what === 'harness' ? concern : []));
+  const earlier = edits.find((edit) => edit.path === path);
+  const more = concerns.find((concern) => concern.what === 'moreHarness');
+  const verb = isAdded(difference) ? 'adds' : difference.after.mode === modes.absent ? 'removes' : 'edits';
+  const kind = 'harness-changed';
+  if (earlier)
+    Object.assign(earlier, { parts: [...new Set([...earlier.parts, ...parts])], checks: [...earlier.checks, check] });
+  else if (edits.length < 8) concerns.push({ kind, what: 'harness', path, verb, parts, checks: [check] });
+  else if (!more) concerns.push({ kind, what: 'moreHarness', files: [path] });
+  else if (!more.files.includes(path)) more.files.push(path);
 }
