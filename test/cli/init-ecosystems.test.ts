@@ -2,7 +2,9 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { draftPolicy } from '../../src/init/draft.ts';
+import { goWarming } from '../../src/init/ecosystems/go.ts';
 import { reportingFor } from '../../src/init/ecosystems/reports.ts';
+import { cargoWarming } from '../../src/init/ecosystems/rust.ts';
 import { toolchainEntry } from '../../src/init/ecosystems/versions.ts';
 import { openFolder } from '../../src/init/folder.ts';
 import { survey } from '../../src/init/survey.ts';
@@ -203,4 +205,14 @@ test.each([
     'scripts/test.sh': 'coverage run -m pytest tests/',
   });
   expect(reportingFor(run, folder)?.edit(run)).toEqual(edited && expect.stringMatching(edited));
+});
+
+test.each([
+  ['go test -v -race -tags unit ./x', 'go test -race -tags unit -run=NONE ./... >/dev/null || true'],
+  ['golangci-lint run --verbose', 'golangci-lint run --verbose >/dev/null 2>&1 || true'],
+  ['cargo test --features a -- --nocapture', 'cargo test --features a --no-run || true'],
+  ['cargo clippy -- -Dwarnings', 'cargo clippy -- -Dwarnings || true'],
+  ...['golangci-lint run --fix', 'cargo clippy --fix', 'cargo test --doc', 'cargo build'].map((line) => [line, '']),
+])('what setup compiles for `%s`', (command, step) => {
+  expect((goWarming(command) || cargoWarming(command) || '').split('\n')[0]).toBe(step);
 });

@@ -33,6 +33,9 @@ function forTests(names: string[]): string[] {
   return tests.length > 0 ? tests : names.filter((name) => /^dev(el(op(ment)?)?)?$/.test(name));
 }
 
+/** Unlike pip, uv leaves bytecode to the first import, which would then come anew in every sandbox. */
+export const uvEnv = { UV_PYTHON_DOWNLOADS: 'never', UV_LINK_MODE: 'copy', UV_NO_SYNC: '1', UV_COMPILE_BYTECODE: '1' };
+
 type Installer = { tool?: string; steps: string[]; key: string[]; env?: Record<string, string> };
 
 function installerOf({ has, read, tracked }: Folder, pyproject: unknown): Installer {
@@ -48,12 +51,11 @@ function installerOf({ has, read, tracked }: Folder, pyproject: unknown): Instal
     // `--frozen` overlooks a stale lockfile, and `--locked` refuses a good one behind a mirror. With neither, uv rewrites
     // a stale one, which sends the change back to the agent.
     const sync = `uv sync${all}${flags('--group', groups)}${flags('--extra', extras)}`;
-    const env = { UV_PYTHON_DOWNLOADS: 'never', UV_LINK_MODE: 'copy', UV_NO_SYNC: '1' };
-    return { tool: 'uv', steps: [sync, orPytest('uv pip install')], key: ['uv.lock'], env };
+    return { tool: 'uv', steps: [sync, orPytest('uv pip install')], key: ['uv.lock'], env: uvEnv };
   }
   if (has('poetry.lock') || dig(pyproject, 'tool', 'poetry')) {
     const own = forTests(namesIn(dig(pyproject, 'tool', 'poetry', 'group')));
-    const install = `poetry install --no-interaction${flags('--with', [...own, ...groups])}${flags('--extras', extras)}`;
+    const install = `poetry install --no-interaction --compile${flags('--with', [...own, ...groups])}${flags('--extras', extras)}`;
     const env = { POETRY_VIRTUALENVS_IN_PROJECT: 'true' };
     return { tool: 'poetry', steps: [install, orPytest('.venv/bin/python -m pip install')], key: ['poetry.lock'], env };
   }

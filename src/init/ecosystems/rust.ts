@@ -7,6 +7,16 @@ import { toolchainEntry } from './versions.ts';
 // Cargo has no stable command that prints its settings.
 const mirrorIn = (config: string) => /^\s*registry\s*=\s*["']((?:sparse\+)?https?:[^"'@$`\\]+)["']/m.exec(config)?.[1];
 
+/**
+ * What compiles the dependencies that `command` needs, and runs no test. Cargo builds the project's own code again in each
+ * clone, but would leave a program in `target` whose source a change has deleted, so those are removed.
+ */
+export function cargoWarming(command: string): string | false {
+  if (!/^cargo (test|check|clippy)\b(?!.*(--(doc|fix)\b|[|&;<>$]))/.test(command)) return false;
+  const compiling = command.startsWith('cargo test') ? command.replace(/ -- .*|( --no-run)?$/, ' --no-run') : command;
+  return `${compiling} || true\nrm -f target/*/* target/*/examples/* 2>/dev/null || true`;
+}
+
 export async function rust(folder: Folder): Promise<Project | undefined> {
   const { has, read, toml, version, tracked, cargoHome } = folder;
   if (!has('Cargo.toml')) return undefined;
@@ -33,7 +43,7 @@ export async function rust(folder: Folder): Promise<Project | undefined> {
           `printf '%s\\n' 'source.crates-io.replace-with = "mirror"' 'source.mirror.registry = "${own}"' > ~/.cargo/config.toml`,
         tracked.includes('Cargo.lock') ? 'cargo fetch --locked' : 'cargo fetch',
         // Each check would otherwise compile every dependency anew.
-        `${test} --no-run || true`,
+        cargoWarming(test),
       ),
       key: ['**/Cargo.toml', 'Cargo.lock', ...['.cargo'].filter(has)],
       registries: urlsIn(committed || own || ''),

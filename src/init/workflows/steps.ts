@@ -166,7 +166,8 @@ export function readSteps(job: Job, folder: Folder): Reading {
   return reading;
 }
 
-const installSettings = /^(UV|PIP|POETRY|NPM|YARN|BUNDLE|COMPOSER|CYPRESS|PUPPETEER|PLAYWRIGHT|HUSKY|TOX|HATCH)/i;
+const installSettings =
+  /^(UV|PIP|POETRY|NPM|YARN|BUNDLE|COMPOSER|CYPRESS|PUPPETEER|PLAYWRIGHT|HUSKY|TOX|HATCH|RUSTFLAGS)/i;
 const repeatable = /^(cp|touch|chmod|sed|mkdir|rm -r?f)\b/;
 
 /** A command for setup, after those of its step that prepared the shell for it, and with the variables that it may read. */

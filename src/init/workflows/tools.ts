@@ -1,9 +1,9 @@
 import { inside } from '../../sandbox/request.ts';
-import { go } from '../ecosystems/go.ts';
+import { go, goWarming } from '../ecosystems/go.ts';
 import { maven } from '../ecosystems/maven.ts';
 import { node } from '../ecosystems/node.ts';
-import { python } from '../ecosystems/python.ts';
-import { rust } from '../ecosystems/rust.ts';
+import { python, uvEnv } from '../ecosystems/python.ts';
+import { cargoWarming, rust } from '../ecosystems/rust.ts';
 import type { Folder } from '../folder.ts';
 import type { Language } from '../languages.ts';
 import type { Project } from '../project.ts';
@@ -24,7 +24,7 @@ export type Tool = {
   env?: Record<string, string>;
   path?: string[];
   key?: string[];
-  /** For a command that downloads as it goes, what fetches the same in setup. `installs` are the job's own. */
+  /** For a command that downloads or compiles dependencies as it goes, what does the same in setup. `installs` are the job's own. */
   fetch?(command: string, installs: string): string | false;
 };
 
@@ -60,7 +60,7 @@ const tools: Tool[] = [
     language: 'Python',
     packages: ['uv', 'python'],
     ecosystem: python,
-    env: { UV_PYTHON_DOWNLOADS: 'never', UV_LINK_MODE: 'copy', UV_NO_SYNC: '1' },
+    env: uvEnv,
     path: [localBin],
     key: ['**/pyproject.toml', '**/uv.lock'],
     fetch(command, installs) {
@@ -98,6 +98,7 @@ const tools: Tool[] = [
     ecosystem: go,
     borrows: /^go (mod|test)/,
     path: [`${inside.home}/go/bin`],
+    fetch: goWarming,
   },
   {
     programs: 'cargo',
@@ -106,6 +107,7 @@ const tools: Tool[] = [
     ecosystem: rust,
     borrows: /./,
     path: [`${inside.home}/.cargo/bin`],
+    fetch: cargoWarming,
   },
   { programs: 'mvn', packages: ['maven'] },
   {

@@ -88,8 +88,10 @@ export async function findMicromamba(channel: string): Promise<{ program: string
 }
 
 const program = '/run/countersign/micromamba';
+// Copies have new times, so Python would distrust the bytecode beside them, and compile its library anew at every start.
 const script = `channel=$1 prefix=$2; shift 2
 ${program} install --yes --no-rc --always-copy --prefix "$prefix" --override-channels --channel "$channel" "$@"
+"$prefix/bin/python3" -m compileall -qq "$prefix/lib" >/dev/null 2>&1 || true
 env -0 > ~/before
 set +e
 eval "$(${program} shell activate --no-rc --shell bash --prefix "$prefix")"
