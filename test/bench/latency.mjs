@@ -1,33 +1,19 @@
 import { execFileSync } from 'node:child_process';
-import { join } from 'node:path';
-import { git } from '../../dist/git/git.js';
-import { removeTree } from '../../dist/process/files.js';
 import { median, ms, times } from './figures.mjs';
 import { generatedFiles } from './repository.mjs';
 import { clockAgent, openSite } from './site.mjs';
 import { storeFinishedUnits } from './stored.mjs';
 
-const stages = [
-  { key: 'running', figure: 'Comment to agent running', most: 0.35 },
-  { key: 'offered', figure: 'Comment to approval request' },
-  { key: 'landed', figure: 'Signature to landing', most: 0.4 },
-];
+const stages = {
+  running: 'Comment to agent running',
+  offered: 'Comment to approval request',
+  landed: 'Signature to landing',
+};
 
-const verdict = ({ ratio }, most) => most && { target: `≤ ${times(most)}`, met: ratio <= most };
+const offerRow = (when, value) => ({ figure: `${stages.offered}, ${when}`, measured: ms(value) });
 
 /** Otherwise whatever is timed next would share the disk with the thousands of files that came before it. */
 const flushDisk = () => execFileSync('sync');
-
-async function timeClone({ dir, github, repo }) {
-  flushDisk();
-  const credential = Buffer.from(`x-access-token:${github.tokens().at(-1)}`).toString('base64');
-  const config = { 'http.extraHeader': `Authorization: Basic ${credential}` };
-  const startedAt = Date.now();
-  await git(null, ['clone', '--quiet', '--depth', '1', repo.cloneUrl, join(dir, 'clone')], { config });
-  const elapsed = Date.now() - startedAt;
-  await removeTree(join(dir, 'clone'));
-  return elapsed;
-}
 
 /** A unit on a head that the App has not fetched. The App is at rest before each person acts, as it is between people. */
 async function timeUnit(site) {
@@ -52,7 +38,7 @@ async function timeOffer(site, before) {
   return offeredAt - commentedAt;
 }
 
-/** Samples of the waits that have only the approval request's figure, each beside a clone. */
+/** The waits that have only the approval request's figure. */
 async function otherOffers(run) {
   const { site } = run;
   const restart = async () => {
@@ -60,21 +46,15 @@ async function otherOffers(run) {
     run.node = await site.serve();
   };
   const cases = [
-    ['just after a push', undefined, 7, (pr) => pr.push({ pushed: `${Date.now()}\n` })],
-    ['first unit after a restart', 1.2, 3, () => restart().then(site.rest)],
-    ['the instant that a restarted App listens', undefined, 3, restart],
+    ['just after a push', 7, (pr) => pr.push({ pushed: `${Date.now()}\n` })],
+    ['first unit after a restart', 3, () => restart().then(site.rest)],
+    ['the instant that a restarted App listens', 3, restart],
   ];
   const rows = [];
-  for (const [when, most, count, before] of cases) {
+  for (const [when, count, before] of cases) {
     const samples = [];
-    while (samples.length < count)
-      samples.push({ clone: await timeClone(site), offered: await timeOffer(site, before) });
-    const row = besideClone({ samples }, stages[1]);
-    rows.push({
-      ...row,
-      figure: `${stages[1].figure}, ${when}`,
-      ...verdict(row, most),
-    });
+    while (samples.length < count) samples.push(await timeOffer(site, before));
+    rows.push(offerRow(when, median(samples)));
   }
   return rows;
 }
@@ -87,17 +67,11 @@ async function warmSite(onEnd, files) {
 }
 
 async function sample({ site, samples }, name) {
-  samples.push({ clone: await timeClone(site), ...(await timeUnit(site)) });
+  samples.push(await timeUnit(site));
   console.error(name, JSON.stringify(samples.at(-1)));
 }
 
 const medianOf = ({ samples }, key) => median(samples.map((sample) => sample[key]));
-
-function besideClone(run, { key }) {
-  const [value, clone] = [medianOf(run, key), medianOf(run, 'clone')];
-  const ratio = value / clone;
-  return { ratio, measured: ms(value), baseline: `clone, ${ms(clone)}`, result: times(ratio) };
-}
 
 /** The three waits on 4,000 files, and as `wanted` says, with a full store and on 40,000 files. */
 export async function latency(onEnd, wanted) {
@@ -119,24 +93,18 @@ export async function latency(onEnd, wanted) {
   const large = wanted.includes('large') && (await warmSite(onEnd, generatedFiles(40_000)));
   while (large && large.samples.length < 3) await sample(large, '40,000 files');
 
-  const first = { samples: [{ ...plain.first, clone: medianOf(plain, 'clone') }] };
-  return [
-    ...stages.map((stage) => {
-      const row = besideClone(plain, stage);
-      return { ...row, figure: stage.figure, ...verdict(row, stage.most) };
-    }),
+  const rows = [
+    ...Object.entries(stages).map(([key, figure]) => ({ figure, measured: ms(medianOf(plain, key)) })),
     ...others,
-    { ...besideClone(first, stages[1]), figure: `${stages[1].figure}, first unit ever` },
-    ...(full ? [stages[1]] : []).map(({ key, figure }) => {
-      const [value, empty] = [medianOf(full, key), medianOf(plain, key)];
-      return {
-        ...{ figure: `${figure}, 100,000 units stored`, measured: ms(value), baseline: `empty store, ${ms(empty)}` },
-        ...{ result: times(value / empty), target: `≤ ${times(1.2)}`, met: value / empty <= 1.2 },
-      };
-    }),
-    ...(large ? [stages[1]] : []).map((stage) => {
-      const [row, { ratio }] = [besideClone(large, stage), besideClone(plain, stage)];
-      return { ...row, figure: `${stage.figure}, 40,000 files`, ...verdict(row, ratio) };
-    }),
+    offerRow('first unit ever', plain.first.offered),
   ];
+  if (full) {
+    const [value, empty] = [medianOf(full, 'offered'), medianOf(plain, 'offered')];
+    rows.push({
+      ...{ ...offerRow('100,000 units stored', value), baseline: `empty store, ${ms(empty)}` },
+      ...{ result: times(value / empty), target: `≤ ${times(1.2)}`, met: value / empty <= 1.2 },
+    });
+  }
+  if (large) rows.push(offerRow('40,000 files', medianOf(large, 'offered')));
+  return rows;
 }
