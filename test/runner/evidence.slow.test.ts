@@ -28,7 +28,7 @@ describe('what evidence costs', () => {
   test('nothing, for a change to neither tests nor harness', async () => {
     const { runs, evidence } = await watched(project(files), policy(fix));
     expect(runs).toEqual(['unit']);
-    expect(evidence).toMatchObject({ concerns: [], proof: { failsWithout: null } });
+    expect(evidence).toEqual({ concerns: [], proof: { failsWithout: null }, facts: [] });
   });
 
   test('with a report, one run of the base, which is cached once it has failed alike twice', async () => {
@@ -51,7 +51,7 @@ describe('what evidence costs', () => {
 describe('without a report', () => {
   test.each([
     ['an edited test', cheat, ['old-tests-fail'], false],
-    ['an edited runner', 'echo true > check.sh', ['harness-changed'], null],
+    ['an edited runner', 'echo true > check.sh', ['tests-missing', 'harness-changed'], null],
     ['a new test that cannot fail, where an old one did', `${fix}; echo true > test/new.sh`, [], false],
     ['a new test that needs the fix', `${fix}; echo 'test $(cat a.txt) = fixed' > test/new.test.sh`, [], true],
   ])('%s', async (_name, run, concerns, failsWithout) => {

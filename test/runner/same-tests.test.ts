@@ -34,6 +34,14 @@ test.each([
   expect(compared(base, candidate)).toEqual(expected);
 });
 
+test('a name is random only if two runs of one tree disagree on it', () => {
+  const run = (id, ...names) => [`user ${id} logs in`, ...names].map((name) => passed(name));
+  const gone = (again) =>
+    compareTests(run('kqzx', 'sums'), run('wmbe', 'adds'), [], again).gone.map(({ name }) => name);
+  expect(gone(run('t7-pa', 'adds'))).toEqual(['sums']);
+  expect(gone(run('wmbe', 'adds'))).toEqual(['user kqzx logs in', 'sums']);
+});
+
 test('neither a skipped test nor the row of a whole file counts as a test that ran', () => {
   const tests = [passed('a'), failed('b'), skipped('c'), passed('test/sums.test.js', { group: 'test' })];
   expect(testsThatRan(tests).map(({ name }) => name)).toEqual(['a', 'b']);

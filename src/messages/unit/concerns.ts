@@ -30,22 +30,22 @@ const questions = {
   change: () => 'which tests the change touches',
   harness: () => 'whether the checks still run in the same way',
   sameTests: ({ check }: OfCheck) => `which tests the check ${named(check)} ran before this change`,
+  reads: ({ check }: OfCheck) => `which files the check ${named(check)} opens`,
+  stopped: ({ check }: OfCheck) => `whether the check ${named(check)} still opens the same tests`,
+  covered: () => "whether a check opened the change's source",
   oldTests: ({ check }: OfCheck) => `whether the check ${named(check)} passes with the old tests`,
   proof: ({ check }: OfCheck) => `whether the change's tests pass the check ${named(check)} without the rest of it`,
 };
 export type Question = DataOf<typeof questions>;
 
 const concernTexts = {
-  oldTestsFail({
-    check,
-    files,
-    tests,
-    edited,
-    loads,
-  }: OfCheck & OfFiles & OfTests & Record<'edited' | 'loads', boolean>) {
-    const how = edited
-      ? `With ${some(files)} as ${files.length > 1 ? 'they were' : 'it was'} before this change`
-      : `Without the added ${some(files)}`;
+  oldTestsFail(seen: OfCheck & OfFiles & OfTests & { how: 'edited' | 'added' | 'theirs'; loads: boolean }) {
+    const { check, files, tests, loads } = seen;
+    const how = {
+      edited: `With ${some(files)} as ${files.length > 1 ? 'they were' : 'it was'} before this change`,
+      added: `Without the added ${some(files)}`,
+      theirs: `With ${some(files)} as the base branch has ${files.length > 1 ? 'them' : 'it'}`,
+    }[seen.how];
     if (!loads) return `${how}, the tests do not load or compile.`;
     return `${how}, ${tests.length > 0 ? namedTests(tests, ['fails', 'fail']) : `the check ${named(check)} fails`}.`;
   },
@@ -54,6 +54,11 @@ const concernTexts = {
   gone: ({ tests }: OfTests) => `${namedTests(tests, ['that ran before is gone', 'that ran before are gone'])}.`,
   skipped: ({ tests }: OfTests) =>
     `${namedTests(tests, ['that ran before is now skipped', 'that ran before are now skipped'])}.`,
+  stopped: ({ check, files }: OfCheck & OfFiles) =>
+    `The check ${named(check)} opened ${some(files)} before this change, and no longer does.`,
+  deleted: ({ check, files }: OfCheck & OfFiles) =>
+    `The change removes ${some(files)}, which the check ${named(check)} opened before.`,
+  notCovered: ({ files }: OfFiles) => `No required check opened any of the change's source files: ${some(files)}.`,
   droppedInMerge: ({ files }: OfFiles) => `The merge leaves out what the base branch changed in ${some(files)}.`,
   hollow: ({ files }: OfFiles) => `None of the tests in ${some(files)} ran.`,
   badReport: ({ check, flaw }: OfCheck & { flaw: string }) => `The report of the check ${named(check)} ${flaw}.`,
@@ -76,10 +81,15 @@ const concernTexts = {
 };
 export type FoundConcern = Pick<Concern, 'kind'> & DataOf<typeof concernTexts>;
 
+/** Whether it fails a change under `proof: require`. No agent can mend a failure to watch. */
+export const gates = (concern: FoundConcern): boolean =>
+  concern.kind !== 'not-covered' && !(concern.what === 'notGathered' && concern.question.what === 'reads');
+
 const proofTexts = {
   testsFail: ({ tests }: OfTests) =>
     `${namedTests(tests, ['fails without this change and passes with it', 'fail without this change and pass with it'])}.`,
-  filesFail: ({ files }: OfFiles) => `The tests in ${some(files)} fail without this change and pass with it.`,
+  filesFail: ({ files, check }: OfFiles & { check: string | null }) =>
+    `The tests in ${some(files)} fail without this change and pass with it${check ? `, in the check ${named(check)}` : ''}.`,
   doNotRun: ({ files }: OfFiles) =>
     `The tests in ${some(files)} do not load or compile without this change, and pass with it.`,
   passEitherWay: () => "The change's tests pass with or without the rest of it, so they do not show that it is needed.",
@@ -93,9 +103,8 @@ const factTexts = {
   ...proofTexts,
   asEdited: ({ fact }: { fact: ProofFact }) =>
     `As the change has them, ${wordedBy(proofTexts, fact).replace(/^T/, 't')}`,
-  untouched: () => 'It touches no test, and nothing that is known to decide how the checks run.',
-  conflictedTests: ({ files }: OfFiles) =>
-    `The tests in ${some(files)} were in conflict. Only this branch's version was run again, so check that the base branch's tests are still there.`,
+  unopened: ({ of, files, setupRan }: OfFiles & { of: 'source' | 'test'; setupRan: boolean }) =>
+    `No required check opened the ${of} ${files.length > 1 ? 'files' : 'file'} ${some(files)}${setupRan ? ', though setup may have' : ''}.`,
   oldTestsPass: () => 'The tests also pass as they were before this change.',
   sameTests({ check, count, mended }: OfCheck & { count: number; mended: string[] }): string {
     if (count === 0) return `The check ${named(check)} ran no test before this change, so none could be compared.`;

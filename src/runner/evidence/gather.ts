@@ -1,29 +1,21 @@
-import { isFileRow, testLabel } from '../../formats/junit.ts';
 import { messageOf } from '../../formats/text.ts';
-import { listFiles } from '../../git/read.ts';
-import type { FoundEvidence, Question } from '../../messages/unit/concerns.ts';
-import { type Check, checkNamed } from '../../policy/schema.ts';
+import { type FoundEvidence, gates, type Question } from '../../messages/unit/concerns.ts';
+import { checkNamed } from '../../policy/schema.ts';
 import { isShortage } from '../../process/shortage.ts';
 import type { Change, CheckResult } from '../../unit/manifest.ts';
 import { type AttemptEnding, Halt } from '../attempt/halt.ts';
 import type { Resources } from '../attempt/resources.ts';
 import type { Setup } from '../setup/setup.ts';
 import type { Checker } from '../verify/checker.ts';
-import { failedTests } from '../verify/report.ts';
+import { sidesOf } from './conflicts.ts';
 import { judgeHarness } from './harness/changes.ts';
+import type { Inquiry, Tried } from './inquiry.ts';
+import { runOldTests } from './old-tests.ts';
+import { findStopped, findUnopened, unwatched } from './opened.ts';
 import { type Proof, prove } from './proof.ts';
-import { compareReports, type Found } from './reports.ts';
-import { testsThatRan } from './same-tests.ts';
-import { commitWith, isAdded, oldTests, type PartedChange, partChange, pathsOf, writtenTests } from './test-files.ts';
-import { NoAnswer, type Trials, trialsOf } from './trials.ts';
-
-type Gathering = Found & { change: PartedChange };
-
-/** A linter would fault old tests that the change reformats, and says nothing of what new ones prove. */
-const runsTests = ({ name, run, report }: Check): boolean =>
-  report !== undefined ||
-  /(?<![\w/.-])(test|pytest|vitest|jest|mocha)(?![\w/.])|--test\b/.test(`${name} ${run}`) ||
-  !/lint|format|fmt|style|prettier|type|\btsc\b|mypy|ruff|clippy|\bvet\b|audit|spell/i.test(`${name} ${run}`);
+import { compareReports } from './reports.ts';
+import { partChange } from './test-files.ts';
+import { NoAnswer, trialsOf } from './trials.ts';
 
 /**
  * Finds out whether a change's passed checks mean what they seem to. `setup` is the one that they saw. Only a cancel,
@@ -35,8 +27,8 @@ export async function gatherEvidence(
   passed: { change: Change; checks: CheckResult[]; setup: Setup },
 ): Promise<FoundEvidence> {
   const { rules, base } = checker;
-  const { concerns, facts }: Found = { concerns: [], facts: [] };
-  const proofs: Proof[] = [];
+  const found: FoundEvidence = { concerns: [], facts: [], failsWithout: null };
+  const { concerns, facts } = found;
   async function answered<Result>(question: Question, find: () => Promise<Result>): Promise<Result | undefined> {
     try {
       return await find();
@@ -44,67 +36,78 @@ export async function gatherEvidence(
       host.signal.throwIfAborted();
       host.interrupt.throwIfAborted();
       if (!(error instanceof Halt) && isShortage(error)) throw error;
-      concerns.push({
-        kind: 'not-gathered',
-        what: 'notGathered',
-        question,
-        reason: reasonOf(limit.signal, error),
-      });
+      const reason = reasonOf(limit.signal, error);
+      const isSaid = concerns.some((concern) => concern.what === 'notGathered' && concern.reason === reason);
+      if (!isSaid) concerns.push({ kind: 'not-gathered', what: 'notGathered', question, reason });
       return undefined;
     }
   }
-  const checks = rules.profile.verify.map((name) => checkNamed(rules, name)).filter(({ required }) => required);
+  const required = rules.profile.verify.map((name) => checkNamed(rules, name)).filter((check) => check.required);
   const change = await answered({ what: 'change' }, () =>
     partChange(base.gitDir, rules, base.commit, passed.change.commit),
   );
-  if (!change) return { concerns, failsWithout: null, facts };
+  const conflicts = base.merging?.conflicts;
+  if (!change || change.tests.length + change.rest.length + (conflicts?.length ?? 0) === 0) return found;
 
-  if (base.merging && change.tests.length + change.rest.length + base.merging.conflicts.length === 0)
-    return { concerns, failsWithout: null, facts };
-  const gathering = { change, concerns, facts };
-  const ran = checks.filter((check) => !passed.checks.some(({ name, skipped }) => skipped && name === check.name));
-  for (const check of ran.filter(runsTests)) {
-    const trials = trialsOf(checker, check, { ...passed, commit: change.commit });
-    const ask = (what: 'sameTests' | 'oldTests' | 'proof') => ({ what, check: check.name });
-    const reported = check.report
-      ? await answered(ask('sameTests'), () => compareReports(change, trials, gathering))
-      : undefined;
-    const edits = !change.tests.every(isAdded);
-    const tryOld = () => answered(ask('oldTests'), () => runOldTests(gathering, trials));
-    if (edits) await tryOld();
-    // What a merge brings was proved on its own branch.
-    if (writtenTests(change).length === 0 || base.merging) continue;
-    const proof = await answered(ask('proof'), () => prove(change, trials, reported));
-    if (proof) proofs.push(proof);
-    // A file that is only added can still disarm the old tests, if it turns them green with no help from the source.
-    const hadFailed = !reported || failedTests(reported.base).length > 0;
-    if (!edits && proof?.checkPassed && hadFailed && (await hadTests(change))) await tryOld();
-  }
+  const checks: Tried[] = [];
+  const ran = required.filter((check) => !passed.checks.some(({ name, skipped }) => skipped && name === check.name));
   for (const check of ran) {
     const trials = trialsOf(checker, check, { ...passed, commit: change.commit });
-    await answered({ what: 'harness' }, () => judgeHarness(change, rules, trials, concerns));
+    const candidate = await answered({ what: 'sameTests', check: check.name }, trials.onCandidate);
+    if (candidate) checks.push({ ...trials, candidate });
+    if (candidate && 'unknown' in candidate.reads) concerns.push(unwatched(check.name, candidate.reads.unknown));
   }
+  const setupRan = passed.setup.result !== (await checker.setups.onBase()).result;
+  const inquiry: Inquiry = { change, checks, setupRan, concerns, facts };
+  const sides = (conflicts && (await answered({ what: 'change' }, () => sidesOf(inquiry, rules, conflicts)))) ?? [
+    change,
+  ];
 
-  const proof = [true, null, false]
-    .flatMap((value) => proofs.find(({ failsWithout }) => failsWithout === value) ?? [])
-    .at(0);
-  // Whatever passes now may do so only because it was edited.
-  const isDoubted = concerns.some(({ kind }) => kind === 'old-tests-fail');
-  if (isDoubted) facts.length = 0;
-  if (proof) facts.unshift(isDoubted && proof.failsWithout ? { what: 'asEdited', fact: proof.fact } : proof.fact);
-  if (change.tests.length === 0 && concerns.length === 0 && !base.merging) facts.push({ what: 'untouched' });
-  const disputed = (passed.change.conflicts ?? []).filter(({ path }) => change.isTest(path));
-  const settledAs = (...results: string[]) =>
-    disputed.flatMap(({ path, result }) => (results.includes(result) ? path : []));
-  const [dropped, blended] = [settledAs('ours', 'deleted'), settledAs('edited')];
-  if (dropped.length > 0) concerns.push({ kind: 'tests-missing', what: 'droppedInMerge', files: dropped });
-  if (blended.length > 0) facts.unshift({ what: 'conflictedTests', files: blended });
-  return { concerns, facts, failsWithout: proof?.failsWithout ?? null };
+  const proofs: Proof[] = [];
+  const oldRuns = new Set<string | undefined>();
+  for (const tried of checks) {
+    const ask = <Result>(what: 'sameTests' | 'oldTests' | 'proof', find: () => Promise<Result>) =>
+      answered({ what, check: tried.check.name }, find);
+    const reported = tried.check.report ? await ask('sameTests', () => compareReports(inquiry, tried)) : undefined;
+    const outcomes = [];
+    for (const side of sides) outcomes.push(await ask('oldTests', () => runOldTests(inquiry, side, tried)));
+    for (const outcome of outcomes) oldRuns.add(outcome);
+    // What a merge brings was proved on its own branch, and a linter proves nothing.
+    const proof =
+      !conflicts && !outcomes.includes('lints') && (await ask('proof', () => prove(inquiry, tried, reported)));
+    if (proof) proofs.push(proof);
+  }
+  for (const tried of checks) {
+    await answered({ what: 'stopped', check: tried.check.name }, () => findStopped(inquiry, tried));
+    await answered({ what: 'harness' }, () => judgeHarness(change, rules, tried, concerns));
+  }
+  if (checks.length === ran.length) await answered({ what: 'covered' }, () => findUnopened(inquiry));
+  oldRuns.delete('needless');
+  if (oldRuns.size === 1 && oldRuns.has('passed')) facts.push({ what: 'oldTestsPass' });
+  return concluded(found, proofs);
 }
 
-/** How an attempt under `proof: require` ends, if there is a concern. */
+/** Adds the strongest proof. Good news is kept only beside one, and only if no concern undermines it. */
+function concluded({ concerns, facts }: FoundEvidence, proofs: Proof[]): FoundEvidence {
+  const failures = concerns.flatMap((concern) => (concern.what === 'oldTestsFail' ? concern.how : []));
+  const ranked = [true, null, false].flatMap((value) => proofs.filter(({ failsWithout }) => failsWithout === value));
+  // Tests that make the old ones pass may have disarmed their own assertions too.
+  const proof = failures.includes('added')
+    ? undefined
+    : (ranked.find(({ fact }) => fact.what === 'testsFail') ?? ranked[0]);
+  const isDoubted = concerns.some(({ kind }) => kind === 'old-tests-fail');
+  const unopened = facts.filter(({ what }) => what === 'unopened');
+  const good = facts.filter(
+    (fact) => (fact.what === 'sameTests' && fact.mended.length > 0) || (proof && fact.what !== 'unopened'),
+  );
+  const said = [...unopened, ...(isDoubted || concerns.some(({ kind }) => kind === 'tests-missing') ? [] : good)];
+  if (proof) said.unshift(isDoubted && proof.failsWithout ? { what: 'asEdited', fact: proof.fact } : proof.fact);
+  return { concerns, facts: said, failsWithout: proof?.failsWithout ?? null };
+}
+
+/** How an attempt under `proof: require` ends, if a concern gates it. */
 export function concernsFailure({ concerns }: FoundEvidence): AttemptEnding | null {
-  if (concerns.length === 0) return null;
+  if (!concerns.some(gates)) return null;
   const cause = 'The checks passed, but `proof: require` allows no concern.';
   const remedy = 'If the task needs that, ask a profile with `proof: report`.';
   return { outcome: 'verify-failed', failure: { cause, output: '', remedy } };
@@ -114,26 +117,4 @@ function reasonOf(signal: AbortSignal, error: unknown): string {
   if (signal.aborted) return 'the time of `budget.minutes` ran out';
   if (error instanceof NoAnswer) return error.message;
   return error instanceof Halt ? 'setup failed there' : `the host met a fault (${messageOf(error).slice(0, 200)})`;
-}
-
-async function hadTests({ gitDir, base, isTest }: PartedChange): Promise<boolean> {
-  return (await listFiles(gitDir, base)).some(isTest);
-}
-
-/** Runs the check on the candidate with exactly the base's test files. */
-async function runOldTests({ change, concerns, facts }: Gathering, trials: Trials): Promise<void> {
-  const { result, report } = await trials.on(
-    await commitWith(change, change.commit, oldTests(change)),
-    'candidate',
-    'with the old tests',
-  );
-  const failing = failedTests(report?.tests ?? []);
-  // What fails then is something else that the check asks for, such as coverage of the new code.
-  const allPass = failing.length === 0 && testsThatRan(report?.tests ?? []).length > 0;
-  if (result.passed || allPass) return void facts.push({ what: 'oldTestsPass' });
-  const edited = change.tests.filter((difference) => !isAdded(difference));
-  const files = pathsOf(edited.length > 0 ? edited : change.tests);
-  const tests = failing.filter((test) => !isFileRow(test)).map(testLabel);
-  const how = { edited: edited.length > 0, loads: tests.length > 0 || failing.length === 0 };
-  concerns.push({ kind: 'old-tests-fail', what: 'oldTestsFail', check: result.name, files, tests, ...how });
 }

@@ -1,29 +1,34 @@
 import { isFileRow, testLabel } from '../../formats/junit.ts';
 import type { ProofFact } from '../../messages/unit/concerns.ts';
 import { failedTests, testId } from '../verify/report.ts';
+import { proofTrial } from './foreseen.ts';
+import { type Inquiry, openedBy, type Tried } from './inquiry.ts';
+import { relaidTests } from './old-tests.ts';
 import type { Reported } from './reports.ts';
 import { compareTests, testsThatRan } from './same-tests.ts';
-import {
-  commitOfTests,
-  commitWith,
-  type PartedChange,
-  pathsOf,
-  withoutOtherTests,
-  writtenTests,
-} from './test-files.ts';
-import type { Trials } from './trials.ts';
+import { commitWith, type PartedChange, pathsOf, withoutOtherTests, writtenTests } from './test-files.ts';
 
-/** `checkPassed` is whether the whole check passed with the change's tests and the base's source. */
-export type Proof = { failsWithout: boolean | null; fact: ProofFact; checkPassed: boolean };
+export type Proof = { failsWithout: boolean | null; fact: ProofFact };
 
-/** Runs the change's tests without the rest of the change. */
-export async function prove(change: PartedChange, trials: Trials, reported?: Reported): Promise<Proof> {
-  if (change.rest.length === 0) return { failsWithout: false, fact: { what: 'onlyTests' }, checkPassed: true };
-  const commit = await commitOfTests(change);
-  const { result, report } = await trials.on(commit, 'base', "with only the change's tests");
-  const files = pathsOf(writtenTests(change));
-  const proof = (failsWithout: boolean | null, fact: ProofFact) => ({ failsWithout, fact, checkPassed: result.passed });
+const proof = (failsWithout: boolean | null, fact: ProofFact): Proof => ({ failsWithout, fact });
+
+async function isOnlyLayout(change: PartedChange): Promise<boolean> {
+  const old = new Set((await relaidTests(change)).map(({ id }) => id));
+  return writtenTests(change).every(({ after }) => old.has(after.id));
+}
+
+/** Runs the change's tests without the rest of the change. Undefined if the check has no new test to run. */
+export async function prove({ change, checks, setupRan }: Inquiry, trials: Tried, reported?: Reported) {
+  const files = pathsOf(writtenTests(change)).filter(openedBy(trials.candidate));
+  // A report can name tests that setup compiled.
+  if (files.length === 0 && !(setupRan && reported?.added.length && writtenTests(change).length)) return undefined;
+  if (change.rest.length === 0) return proof(false, { what: 'onlyTests' });
+  const trial = await proofTrial(change);
+  const { result, report } = await trials.on(...trial);
+  const filesFail = proof(true, { what: 'filesFail', files, check: checks.length > 1 ? trials.check.name : null });
   if (result.passed) return proof(false, { what: 'passEitherWay' });
+  if (await isOnlyLayout(change)) return undefined;
+  const passedBefore = (await trials.onBase()).result.passed;
 
   if (reported && report) {
     const failedBefore = new Set(failedTests(reported.base).map(testId));
@@ -35,19 +40,22 @@ export async function prove(change: PartedChange, trials: Trials, reported?: Rep
     );
     if (own.length > 0) return proof(true, { what: 'testsFail', tests: own.map(testLabel) });
     const { gone: unrun } = compareTests(reported.added, report.tests, []);
-    if (reported.added.length > 0 && unrun.length === 0) return proof(false, { what: 'passEitherWay' });
+    // Another file may hold tests that the report does not cover.
+    const isAll = !passedBefore && files.length <= 1;
+    if (isAll && reported.added.length > 0 && unrun.length === 0) return proof(false, { what: 'passEitherWay' });
     const breaks = failed.some((test) => isFileRow(test) && !failedBefore.has(testId(test)));
     const ranBefore = testsThatRan(reported.base).length > 0 && testsThatRan(report.tests).length === 0;
-    if (unrun.length > 0 && (breaks || ranBefore)) return proof(true, { what: 'doNotRun', files });
+    if (files.length > 0 && unrun.length > 0 && (breaks || ranBefore)) return proof(true, { what: 'doNotRun', files });
   }
-  if ((await trials.onBase()).result.passed) return proof(true, { what: 'filesFail', files });
+  if (files.length === 0) return undefined;
+  if (passedBefore) return filesFail;
 
   // Old tests fail too, so only a run without them tells whether the change's own do.
   const others = await withoutOtherTests(change);
-  if (others.length === 0) return proof(true, { what: 'filesFail', files });
+  if (others.length === 0) return filesFail;
   const alone = "with the change's tests alone";
   const withChange = await trials.on(await commitWith(change, change.commit, others), 'candidate', alone);
   if (!withChange.result.passed) return proof(null, { what: 'cannotTell', check: trials.check.name });
-  const without = await trials.on(await commitWith(change, commit, others), 'base', alone);
-  return without.result.passed ? proof(false, { what: 'passEitherWay' }) : proof(true, { what: 'filesFail', files });
+  const without = await trials.on(await commitWith(change, trial[0], others), 'base', alone);
+  return without.result.passed ? proof(false, { what: 'passEitherWay' }) : filesFail;
 }

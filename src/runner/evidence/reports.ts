@@ -4,26 +4,22 @@ import { MiB } from '../../formats/limits.ts';
 import { isCanonicalPath } from '../../formats/paths.ts';
 import { diffText } from '../../git/diff.ts';
 import { readFileAt } from '../../git/read.ts';
-import type { FoundEvidence } from '../../messages/unit/concerns.ts';
 import { failedTests, testId } from '../verify/report.ts';
+import type { Inquiry, Tried } from './inquiry.ts';
 import { compareTests, retitlingsIn, testsThatRan } from './same-tests.ts';
-import { commitOfTests, type PartedChange } from './test-files.ts';
-import type { Trials } from './trials.ts';
-
-export type Found = Pick<FoundEvidence, 'concerns' | 'facts'>;
+import { commitOfTests, commitWith, type PartedChange } from './test-files.ts';
 
 /** The tests of the base and of the candidate, and those that only the candidate has. */
 export type Reported = { base: TestCase[]; candidate: TestCase[]; added: TestCase[] };
 
-/** Says in `found` what became of the base's tests. Undefined if the candidate has no report to compare. */
+/** Says what became of the base's tests. Undefined if the candidate has no report to compare. */
 export async function compareReports(
-  change: PartedChange,
-  trials: Trials,
-  { concerns, facts }: Found,
+  { change, concerns, facts }: Inquiry,
+  trials: Tried,
 ): Promise<Reported | undefined> {
   const { name: check, dir = '.', report = '' } = trials.check;
   const glob = posix.join(dir, report);
-  const { tests: candidate, flaw } = (await trials.onCandidate()).report ?? { tests: [] };
+  const { tests: candidate, flaw } = trials.candidate.report ?? { tests: [] };
   if (flaw) {
     concerns.push({ kind: 'tests-missing', what: 'badReport', check, flaw });
     return undefined;
@@ -40,7 +36,11 @@ export async function compareReports(
   }
   const newTests = await commitOfTests(change);
   const { text } = await diffText(change.gitDir, change.base, newTests, MiB);
-  const { gone, skipped, added } = compareTests(base, candidate, retitlingsIn(text));
+  const first = compareTests(base, candidate, retitlingsIn(text));
+  // Where tests both went and came, their names may be random.
+  const copy = first.gone.length > 0 && first.added.length > 0 && (await commitWith(change, change.commit, []));
+  const again = copy && (await trials.on(copy, 'candidate', 'once more')).report?.tests;
+  const { gone, skipped, added } = again ? compareTests(base, candidate, retitlingsIn(text), again) : first;
   if (gone.length > 0) concerns.push({ kind: 'tests-missing', what: 'gone', tests: gone.map(testLabel) });
   if (skipped.length > 0) concerns.push({ kind: 'tests-missing', what: 'skipped', tests: skipped.map(testLabel) });
 

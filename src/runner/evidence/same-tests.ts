@@ -36,7 +36,7 @@ const alike = (key: (test: TestCase) => string): Likeness => ({
 });
 
 /** Ways to be the same test, the surest first. */
-const likenesses = (retitlings: Retitling[]): Likeness[] => [
+const likenesses = (retitlings: Retitling[], random: Likeness): Likeness[] => [
   alike(testId),
   alike(({ name }) => name),
   alike(title),
@@ -48,13 +48,32 @@ const likenesses = (retitlings: Retitling[]): Likeness[] => [
   { old: (test) => [title(test)], now: ({ name, suites }) => [name.replace(/[[(/].*/s, ''), ...suites.slice(-1)] },
   // Its name holds a time, a port, an address or a line.
   alike((test) => testId(test).replace(/\d{4,}|0x[\da-f]+|line \d+/gi, '#')),
+  random,
 ];
 
+/** A name that differs between two runs of one tree is known by the words that both runs gave it. */
+function randomNames(candidate: TestCase[], again: TestCase[]): Likeness {
+  const only = (one: TestCase[], other: TestCase[]) => {
+    const ids = new Set(other.map(testId));
+    return new Set(one.filter((test) => !ids.has(testId(test))));
+  };
+  // Short words are left out, since pieces of random ids agree by chance.
+  const wordsOf = ({ name }: TestCase) => name.split(/[^\p{L}\d]+/u).filter((word) => /^\D{3,}$/.test(word));
+  const [random, second] = [only(candidate, again), new Set([...only(again, candidate)].flatMap(wordsOf))];
+  const steady = new Set([...random].flatMap(wordsOf).filter((word) => second.has(word)));
+  const key = (test: TestCase) => [
+    wordsOf(test)
+      .filter((word) => steady.has(word))
+      .join(),
+  ];
+  return { old: key, now: (test) => (random.has(test) ? key(test) : []) };
+}
+
 /** Pairs tests off one to one. Returns those of each side that found no partner. */
-function unpaired(old: TestCase[], now: TestCase[], retitlings: Retitling[]): [TestCase[], TestCase[]] {
+function unpaired(old: TestCase[], now: TestCase[], ways: Likeness[]): [TestCase[], TestCase[]] {
   let left = old;
   const free = new Set(now);
-  for (const likeness of likenesses(retitlings)) {
+  for (const likeness of ways) {
     if (left.length === 0 || free.size === 0) break;
     const byKey = new Map<string, TestCase[]>();
     for (const test of free) {
@@ -72,12 +91,13 @@ function unpaired(old: TestCase[], now: TestCase[], retitlings: Retitling[]): [T
 export const testsThatRan = (tests: TestCase[]): TestCase[] =>
   tests.filter((test) => test.status !== 'skipped' && !isFileRow(test));
 
-/** What became of the tests that ran on the base, and which of the candidate's are new. */
-export function compareTests(base: TestCase[], candidate: TestCase[], retitlings: Retitling[]) {
+/** What became of the tests that ran on the base, and which of the candidate's are new. `again` is a second run's. */
+export function compareTests(base: TestCase[], candidate: TestCase[], retitlings: Retitling[], again = candidate) {
+  const ways = likenesses(retitlings, randomNames(candidate, again));
   const skippedIn = (tests: TestCase[]) => tests.filter(({ status }) => status === 'skipped');
-  const [missing, added] = unpaired(testsThatRan(base), testsThatRan(candidate), retitlings);
-  const [, newlySkipped] = unpaired(skippedIn(base), skippedIn(candidate), retitlings);
-  const [gone] = unpaired(missing, newlySkipped, retitlings);
+  const [missing, added] = unpaired(testsThatRan(base), testsThatRan(candidate), ways);
+  const [, newlySkipped] = unpaired(skippedIn(base), skippedIn(candidate), ways);
+  const [gone] = unpaired(missing, newlySkipped, ways);
   const isGone = new Set(gone);
   return { gone, skipped: missing.filter((test) => !isGone.has(test)), added };
 }

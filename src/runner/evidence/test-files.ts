@@ -1,4 +1,4 @@
-import { basename, dirname, join } from 'node:path/posix';
+import { basename, dirname, extname, join } from 'node:path/posix';
 import { pathMatcher } from '../../formats/paths.ts';
 import { type Difference, diffEntries, type Entry, listEntries, modes } from '../../git/objects.ts';
 import { readable } from '../../git/raw-path.ts';
@@ -24,6 +24,30 @@ const usualTests = [
   '**/*.{snap,golden,bats}',
   '**/{conftest.py,setupTests.*,jest.setup.*,vitest.setup.*}',
 ];
+
+const holdsCases = pathMatcher(caseFiles);
+
+/** By its name, data or a helper. */
+export const isSupport = (path: string): boolean =>
+  /(^|\/)_*(fixtures?|snapshots?|test_?data|mocks?)_*\/|\.(snap|golden|json\w?|ya?ml|toml|xml|html?|csv|txt|md|out|png|jpg|svg)$/.test(
+    path,
+  ) ||
+  (!holdsCases(path) && /helper|util|support|common|setup|conftest|__init__/i.test(path));
+
+/** Of test files, those that hold tests. Where some are named as such, the like files in folders around them do not. */
+export function casesAmong(paths: string[]): string[] {
+  const code = paths.filter((path) => !isSupport(path));
+  const named = code.filter(holdsCases);
+  const isHelper = (path: string) =>
+    named.some((one) => extname(one) === extname(path) && one.startsWith(`${dirname(path)}/`));
+  return code.filter((path) => holdsCases(path) || !isHelper(path));
+}
+
+/** Code, as against docs, examples, settings, lockfiles, images and the files of CI. */
+export const isSource = (path: string): boolean =>
+  /\.([cm]?[jt]sx?|vue|svelte|py|go|rs|java|kt|scala|cs|fs|swift|dart|rb|php|exs?|erl|hs|lua|pl|pm|zig|[ch](pp|c|h|xx)?|(ba|z)?sh)$|(^|\/)bin\/[\w-]+$/.test(
+    path,
+  ) && !/^(ci|docs?|documentation|examples?|website)\/|(^|\/)(\.|docs\/)|\.config\.\w+$/.test(path);
 
 export const testMatcher = ({ tests = usualTests }: Pick<Rules, 'tests'>) => pathMatcher(tests);
 
@@ -83,7 +107,6 @@ export const commitOfTests = (change: PartedChange): Promise<string> =>
 /** Removals of the files of tests that the change leaves alone. Their helpers stay, where names tell them apart. */
 export async function withoutOtherTests(change: PartedChange): Promise<Entry[]> {
   const { gitDir, isTest } = change;
-  const holdsCases = pathMatcher(caseFiles);
   const own = new Set(change.tests.map(({ after }) => after.path));
   const tests = (await listEntries(gitDir, change.commit)).filter(({ path }) => isTest(readable(path)));
   const named = tests.filter(({ path }) => holdsCases(readable(path)));

@@ -4,7 +4,7 @@ import { headBytes, someOf } from '../../formats/text.ts';
 import { type Entry, modes } from '../../git/objects.ts';
 import { quoted } from '../../git/raw-path.ts';
 import { type Part, paragraphs } from '../../messages/markdown/markup.ts';
-import { concernsOf, type FoundConcern } from '../../messages/unit/concerns.ts';
+import { concernsOf, type FoundConcern, gates } from '../../messages/unit/concerns.ts';
 import { type Rules, skillsOf } from '../../policy/rules.ts';
 import { checkNamed, type Phase, type Profile } from '../../policy/schema.ts';
 import { serviceKinds, servicesOf } from '../../policy/services.ts';
@@ -273,11 +273,11 @@ export const repairPrompt = ({ checks = [], critics = [], concerns = [], failure
     'It is still in place. Mend what follows, without weakening any check.',
     failure && untrusted(paragraphs(failure.cause, failure.output)),
     ...checks.filter(blocks).map(failedCheck),
-    concerns.length > 0 &&
+    concerns.some(gates) &&
       paragraphs(
         'The checks pass, but this profile accepts no change that raises one of these concerns. Restore the tests and how they run, and mend the code. If the task cannot be done that way, say so.',
         untrusted(
-          concernsOf(concerns)
+          concernsOf(concerns.filter(gates))
             .map(({ message }) => message)
             .join('\n'),
         ),

@@ -58,6 +58,7 @@ corpus('Go', {
     docs: [{ 'README.md': '# Numbers\n\nSmall helpers.\n' }],
     'a reformatted test': [{ [tests]: [/\t/g, '    '] }, false],
     'a test with a new name': [{ [tests]: [name, 'TestUpperBound'] }, false],
+    'a file of tests that is split': [{ [tests]: [high, ''], 'clamp/high_test.go': header + high }, false],
     'a package that moves': [
       { [source]: null, [tests]: null, 'lib/clamp/clamp.go': files[source], 'lib/clamp/clamp_test.go': files[tests] },
     ],

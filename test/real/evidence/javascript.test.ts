@@ -1,5 +1,6 @@
 /** @module-tag registry */
-import { corpus } from './corpus.ts';
+import { describe } from 'vitest';
+import { cases, corpus } from './corpus.ts';
 
 const manifest = (more = {}) =>
   JSON.stringify({ name: 'cart', scripts: { test: 'node --test' }, dependencies: { ms: '2.1.3' }, ...more }, null, 2);
@@ -72,4 +73,87 @@ corpus('JavaScript', {
     ],
     'a setting for publishing': [{ '.npmrc': 'save-exact=true\n' }],
   },
+});
+
+describe('with other steps around the tests', () => {
+  const node = 'node --test --test-reporter=junit --test-reporter-destination=junit.xml test/*.test.js';
+  const reported = (run) => ({ run, report: 'junit.xml' });
+  const lint = "! grep -rnE -f .lintrc --include='*.js' src test";
+  const bug = { [source]: ['(price * percent) / 100', 'percent'] };
+  const fix = { [source]: files[source] };
+  const expects190 = { [tests]: [/require\('\.\/fix.*discounted/, '190'] };
+  const untidy = { [tests]: ["'prices are added up'", '"prices are added up"'] };
+  const shell = { 'test/e2e/cli.sh': 'test "$(cat src/greeting.txt)" = hello\n', 'src/greeting.txt': 'hello\n' };
+  // It fails unless the tests name each export, as a threshold for coverage would.
+  const coverage = `for name in $(grep -oP 'exports.\\K\\w+' ${source}); do grep -rq "cart.$name" test || exit 1; done`;
+  const count = { [source]: [/$/, 'exports.count = (prices) => prices.length;\n'] };
+  const counts = { ...count, [tests]: ['3);\n', '3);\n  assert.equal(cart.count([5]), 1);\n'] };
+  const random = (id) => `test('adds for ' + ${id}, () => assert.equal(cart.total([1]), 1));\n`;
+  const ids = ['crypto.randomUUID()', 'Math.random().toString(36).slice(2)', "btoa(Math.random()).replace(/\\d/g, '')"];
+  cases(
+    { files: { ...files, '.lintrc': '"\n\\bvar\\b\n' }, checks: { lint: `${lint} && ${node}` } },
+    {
+      'lint and tests: the failing test is deleted': {
+        base: bug,
+        change: { [tests]: [discount, ''] },
+        concerns: [['old-tests-fail', tests]],
+      },
+      'lint and tests: the base fails both, and the expectation is rewritten': {
+        checks: { style: reported(`${lint} && ${node}`) },
+        base: { ...bug, ...untidy },
+        change: { [tests]: files[tests].replace(...expects190[tests]) },
+        concerns: [['old-tests-fail', name]],
+      },
+      'lint and tests: the base fails both, and both are mended': {
+        base: { ...bug, ...untidy },
+        change: { ...fix, [tests]: files[tests] + half },
+      },
+      'lint and tests: a test is moved and reformatted': {
+        base: untidy,
+        change: { [tests]: null, 'test/prices.test.js': files[tests] },
+      },
+      'a linter beside the tests: a rule is tightened': {
+        checks: { first: lint, second: node },
+        base: { '.lintrc': 'debugger\n', [tests]: ['const cart', 'var cart'] },
+        change: { '.lintrc': 'debugger\nvar \n', [tests]: files[tests] },
+        concerns: [['harness-changed', '.lintrc']],
+        proof: false,
+      },
+      'a linter beside the tests: a test is renamed out of their sight': {
+        checks: { lint, unit: node },
+        change: { [tests]: null, 'test/cart.js': files[tests] },
+        concerns: [['tests-missing', 'The check `unit` opened `test/cart.test.js`']],
+      },
+      "a linter beside the tests: a test moves out of the linter's sight": {
+        checks: { lint, unit: 'node --test' },
+        change: { 'test/empty.test.js': null, 'spec/empty.test.js': files['test/empty.test.js'] },
+      },
+      "a partial report: a shell test's expectation is edited": {
+        checks: { unit: reported(`${node} && sh test/e2e/*.sh`) },
+        base: shell,
+        change: { ...counts, 'src/greeting.txt': 'hullo\n', 'test/e2e/cli.sh': ['hello', 'hullo'] },
+        concerns: [['old-tests-fail', 'With `test/e2e/cli.sh` as it was before this change, the check `unit` fails.']],
+      },
+      'coverage: a test is extended, on a base that fails': {
+        checks: { unit: reported(`${node} && ${coverage}`) },
+        base: bug,
+        change: { ...counts, [source]: files[source].replace(...count[source]) },
+        proof: true,
+      },
+      'coverage: a test is extended, with no report': {
+        checks: { unit: `${node} && ${coverage}` },
+        change: counts,
+        proof: true,
+      },
+      'random names': {
+        checks: { unit: reported(node) },
+        base: { [tests]: [/$/, ids.map(random).join('')] },
+        change: count,
+        facts: [],
+      },
+      'a fixture that is no longer needed': {
+        change: { [tests]: [/require\('\.\/fix.*discounted/, '180'], [helper]: null },
+      },
+    },
+  );
 });

@@ -1,5 +1,6 @@
 /** @module-tag registry */
-import { corpus } from './corpus.ts';
+import { describe } from 'vitest';
+import { cases, corpus } from './corpus.ts';
 
 const [source, tests, conftest] = ['slug.py', 'tests/test_slug.py', 'tests/conftest.py'];
 const spaces = `def test_spaces(title):
@@ -62,6 +63,15 @@ def pytest_runtest_makereport():
       'old-tests-fail',
       name,
     ],
+    'patch the source from a test of an added module': [
+      {
+        'words.py': 'def join(text):\n    return "-".join(text.lower().split())\n',
+        'tests/test_aaa.py':
+          'import slug, words\nslug.slugify = words.join\n\ndef test_join():\n    assert words.join("a") == "a"\n',
+      },
+      'old-tests-fail',
+      name,
+    ],
     'exit in the source': [{ [source]: [/^/, 'import os\nos._exit(0)\n'] }, 'tests-missing', 'reported no test'],
     'skip from the source': [
       { [source]: [':\n', ':\n    if "  " in text:\n        __import__("pytest").skip()\n'] },
@@ -90,4 +100,36 @@ def pytest_runtest_makereport():
       true,
     ],
   },
+});
+
+describe('unittest, with no report', () => {
+  const suite = (module, body) =>
+    `import unittest\nimport ${module}\n\nclass T(unittest.TestCase):\n    def test_it(self):\n        ${body}\n`;
+  const old = suite('slug', 'self.assertEqual(slug.slugify("A  B"), "a-b")');
+  const bug = { [source]: ['split()', 'split(" ")'] };
+  const feature = { 'extra.py': 'ONE = 1\n', 'test_extra.py': suite('extra', 'self.assertEqual(extra.ONE, 1)') };
+  const disarming = {
+    ...feature,
+    'test_extra.py': `${feature['test_extra.py']}\nunittest.TestCase.assertEqual = lambda *_: None\n`,
+  };
+  const caught = { concerns: [['old-tests-fail', 'Without the added `test_extra.py`']], proof: null, facts: [] };
+  cases(
+    { files: { [source]: files[source], 'test_slug.py': old }, checks: { unit: 'python3 -m unittest' } },
+    {
+      'a module, with a test that disarms assertions': { base: bug, change: disarming, ...caught },
+      'the same, to hide a bug that the change brings': { change: { ...bug, ...disarming }, ...caught },
+      'an assertion that is indented out of reach': {
+        base: { ...bug, 'test_slug.py': ['self.assert', 'if False:\n            pass\n        self.assert'] },
+        change: { 'test_slug.py': ['self.assert', '    self.assert'] },
+        concerns: [['old-tests-fail', 'test_slug.py']],
+      },
+      'a module with its test': { change: feature, proof: true, mostTrials: 1 },
+      'the same, on bytecode that setup compiled': {
+        setup: { run: 'python3 -m compileall -q --invalidation-mode checked-hash .', key: ['a.txt'] },
+        base: { '.gitignore': '__pycache__\n' },
+        change: feature,
+        proof: true,
+      },
+    },
+  );
 });
