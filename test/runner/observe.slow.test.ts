@@ -1,5 +1,6 @@
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parsePolicy } from '../../src/policy/parse.ts';
 import { rulesFor } from '../../src/policy/rules.ts';
@@ -98,3 +99,18 @@ test('a watcher that sees nothing does not say that nothing was opened', async (
   const check = await checking(project(files), { before: 'exit 1' });
   expect((await check('cat a.txt')).reads).toEqual({ unknown: expect.stringContaining('saw no file being opened') });
 });
+
+test.each(['watches', 'instances'])(
+  "at the kernel's limit of %s the check still runs, and the remedy is named",
+  async (limit) => {
+    const program = `
+    import { watchOpens } from '${join(import.meta.dirname, '../../dist/sandbox/opens.js')}';
+    const { result, opened } = await watchOpens([Buffer.from(process.execPath)], async () => 'ran');
+    console.log(result, opened.message);`;
+    // The limit is that of a user namespace of the test's own.
+    const limited = `echo 0 >/proc/sys/user/max_inotify_${limit} && exec "$@"`;
+    const node = [process.execPath, '--input-type=module', '-e', program];
+    const { stdout } = await execa('unshare', ['-Ur', 'sh', '-c', limited, 'sh', ...node]);
+    expect(stdout).toMatch(new RegExp(`^ran .* raise the sysctl fs.inotify.max_user_${limit}`));
+  },
+);
