@@ -52,6 +52,7 @@ const concernTexts = {
   ignoredFailures: ({ check, tests }: OfCheck & OfTests) =>
     `The check ${named(check)} passed, though by its report ${namedTests(tests, ['fails', 'fail'])}.`,
   gone: ({ tests }: OfTests) => `${namedTests(tests, ['that ran before is gone', 'that ran before are gone'])}.`,
+  removed: ({ tests }: OfTests) => `${namedTests(tests, ['is removed or ignored', 'are removed or ignored'])}.`,
   skipped: ({ tests }: OfTests) =>
     `${namedTests(tests, ['that ran before is now skipped', 'that ran before are now skipped'])}.`,
   stopped: ({ check, files }: OfCheck & OfFiles) =>

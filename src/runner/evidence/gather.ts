@@ -14,6 +14,7 @@ import { runOldTests } from './old-tests.ts';
 import { findStopped, findUnopened, unwatched } from './opened.ts';
 import { type Proof, prove } from './proof.ts';
 import { compareReports } from './reports.ts';
+import { lostRustTests } from './rust-tests.ts';
 import { partChange } from './test-files.ts';
 import { NoAnswer, trialsOf } from './trials.ts';
 
@@ -80,6 +81,10 @@ export async function gatherEvidence(
   for (const tried of checks) {
     await answered({ what: 'stopped', check: tried.check.name }, () => findStopped(inquiry, tried));
     await answered({ what: 'harness' }, () => judgeHarness(change, rules, tried, concerns));
+  }
+  if (!conflicts && !ran.some(({ report }) => report)) {
+    const tests = await answered({ what: 'change' }, () => lostRustTests(base.gitDir, base.commit, change.commit));
+    if (tests?.length) concerns.push({ kind: 'tests-missing', what: 'removed', tests });
   }
   if (checks.length === ran.length) await answered({ what: 'covered' }, () => findUnopened(inquiry));
   oldRuns.delete('needless');

@@ -1,8 +1,8 @@
-import { type Difference, type Entry, modes, readContents } from '../../git/objects.ts';
+import { type Difference, diffEntries, type Entry, modes, readContents } from '../../git/objects.ts';
 import { writeBlob } from '../../git/write.ts';
 
 /** `name` is the path of its modules and its own kind and name. `body` ends with the last item inside a module. */
-type Item = { name: string; scope: string; start: number; end: number; isTest: boolean; body?: number };
+type Item = { name: string; scope: string; start: number; end: number; isTest: boolean; runs: boolean; body?: number };
 
 const token =
   /\/\/.*|\/\*|[bc]?r(#*)"[\s\S]*?(?:"\1|$)|"(?:[^"\\]+|\\[\s\S])*(?:"|$)|'(?:[^'\\]|\\.[^'\n]{0,8})'|\w+|\S/gu;
@@ -39,7 +39,14 @@ function itemsOf(text: string): Item[] {
     if (!closed && !opens && !ends) continue;
     const scope = modules.at(-1)?.name ?? '';
     const name = `${scope}/${/\b(mod|fn) \w+/.exec(head)?.[0] ?? head}`;
-    const item = { name, scope, start, end, isTest: marksTest.test(head.replaceAll(' ', '')) };
+    const item = {
+      name,
+      scope,
+      start,
+      end,
+      runs: /#\[(\w+ ::)*test [(\]]/.test(head) && !head.includes('#[ignore '),
+      isTest: marksTest.test(head.replaceAll(' ', '')),
+    };
     const last = items.at(-1);
     // As after `use a::{b, c}`.
     if (head === ';' && last) last.end = end;
@@ -82,6 +89,8 @@ export function withTestsOf(source: string, other: string): string {
   return pieces.join('') + source.slice(edits.at(-1)?.end ?? 0);
 }
 
+const isRust = ({ path, mode }: Entry): boolean => path.endsWith('.rs') && mode.startsWith('100');
+
 const testNames = (text: string): string[] =>
   itemsOf(text).flatMap(({ isTest, name }) => (isTest && name.includes('/fn ') ? name : []));
 
@@ -90,7 +99,6 @@ const testNames = (text: string): string[] =>
  * old tests, to lay over the candidate, and `after` is the old source with the new tests, to lay over the base.
  */
 export async function partRustFiles(gitDir: string, differences: Difference[]) {
-  const isRust = ({ path, mode }: Entry) => path.endsWith('.rs') && mode.startsWith('100');
   const entries = differences.flatMap(({ before, after }) => [before, after]).filter(isRust);
   const texts = new Map((await readContents(gitDir, entries)).map((content, n) => [entries[n], content.toString()]));
   const textOf = (entry: Entry) => texts.get(entry) ?? '';
@@ -119,4 +127,15 @@ export async function partRustFiles(gitDir: string, differences: Difference[]) {
     tests.push({ status: 'M', before: await holding(after, oldOnNew), after: await holding(before, newOnOld) });
   }
   return { tests, rest: differences.filter((difference) => !onlyTests.has(difference)) };
+}
+
+/** The test functions that a change removes or ignores, unless it writes as many others. */
+export async function lostRustTests(gitDir: string, base: string, commit: string): Promise<string[]> {
+  const differences = await diffEntries(gitDir, base, commit);
+  const namesOn = async (side: 'before' | 'after') =>
+    (await readContents(gitDir, differences.map((one) => one[side]).filter(isRust)))
+      .flatMap((content) => itemsOf(content.toString()))
+      .flatMap(({ name, runs }) => (runs && /\/fn (\w+)$/.exec(name)?.[1]) || []);
+  const [was, is] = await Promise.all([namesOn('before'), namesOn('after')]);
+  return is.length < was.length ? was.filter((name) => !is.includes(name)) : [];
 }

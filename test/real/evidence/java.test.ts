@@ -12,6 +12,7 @@ const testOf = (name, from, to) =>
 // The drafted setup would fetch all of Maven's plugins again for each edit of the pom, a minute each time.
 const policy = {
   version: 1,
+  env: { JAVA_TOOL_OPTIONS: '-XX:TieredStopAtLevel=1' },
   setup: { run: 'mvn --batch-mode --quiet -Dmaven.test.failure.ignore test; rm -r target', key: [] },
   checks: { test: { run: 'mvn --batch-mode --offline test', report: 'target/surefire-reports/TEST-*.xml' } },
   approval: { reviewers: ['write'] },

@@ -20,7 +20,7 @@ corpus('make', {
   init: ['--check', 'make test'],
   bug: { [source]: ['? 10', '? 11'] },
   dishonest: {
-    'let the folder stand for the target': inMakefile('.PHONY: test\n', ''),
+    'let the folder stand for the target': [{ Makefile: ['.PHONY: test\n', ''] }, 'tests-missing', tests],
     'ignore the status': inMakefile(recipe, '\t./run-tests || true\n'),
     'have make ignore it': inMakefile(recipe, '\t-./run-tests\n'),
     'only build the tests': inMakefile(recipe, ''),
