@@ -6,6 +6,7 @@ import { leadOf } from '../../comments/sentence.ts';
 import { WorkError } from '../../formats/errors.ts';
 import { messageOf } from '../../formats/text.ts';
 import { currentBranch, findRepository, hasUncommittedEdits } from '../../git/own-checkout.ts';
+import { prepareSecretScan } from '../../git/secrets.ts';
 import { createBranch, importPack, unblockedName } from '../../git/write.ts';
 import { removeAbandonedAttempts } from '../../runner/attempt/folder.ts';
 import type { AttemptHost } from '../../runner/attempt/host.ts';
@@ -45,6 +46,8 @@ async function run(
   // Quotes set a task off from the profile's name.
   const lead = words.length > 1 ? leadOf(`${rules.name} ${task}`, task) : undefined;
   const frozen = await localPacket(repository, { rules, task, lead });
+  // Loads while the sandbox is probed and the agent works. The scan itself reports a failure.
+  prepareSecretScan().catch(() => {});
   await requireReady(settings, [rules]);
   if (await hasUncommittedEdits(repository.root)) console.error('Working on HEAD, without your uncommitted changes.');
 

@@ -167,10 +167,7 @@ async function workAndRepair(stage: Stage, { agent, verify }: Worker, reached: R
 
     // Evidence. Under `proof: require`, a concern fails a change as a check would.
     const evidence = () =>
-      resources.patiently(async () => {
-        await foresee(await setup());
-        return gatherEvidence(resources, checker, { change, checks, setup: await setup() });
-      });
+      resources.patiently(async () => gatherEvidence(resources, checker, { change, checks, setup: await setup() }));
     if (verdict.isNewToCritics) judged.critics = [];
     if (!ending.failure && profile.proof === 'require') {
       judged.evidence = withRewritten(rewritten, judged.evidence ?? (await evidence()));

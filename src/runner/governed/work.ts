@@ -80,7 +80,11 @@ export async function governedWorker(
 
   return {
     agent: { conversation, turn, change },
-    verify: async () => judge(session, await checks.results(), async () => (await checks.prepare()).setup),
+    async verify(_change, meanwhile) {
+      const setup = async () => (await checks.prepare()).setup;
+      if (session.finished()) await meanwhile(await setup());
+      return judge(session, await checks.results(), setup);
+    },
     close,
   };
 }
