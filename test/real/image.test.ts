@@ -125,7 +125,7 @@ test("a layer cannot write outside the image or past the cache's cap, and a link
   }))
     expect((await within(name, layer)).failure.cause).toContain('larger than the 40 MiB');
   expect((await within('other', '', '--architecture=s390x')).failure.cause).toContain('is not for linux/');
-  const cached = await listCached(dataDir);
+  const cached = (await listCached(dataDir)).filter(({ about }) => about.kind !== 'tests');
   expect(cached).toHaveLength(1);
 
   const root = join(cached[0].path, 'unpacked/root');

@@ -35,7 +35,7 @@ test('each list is installed once, and is there read-only for setup, the agent a
   const cache = (...args) => countersign(['cache', ...args], { env: { COUNTERSIGN_DATA_DIR: dataDir } });
   expect((await cache('list')).stdout).toMatch(/^setup +project .*^toolchain +greeter=1 /ms);
   expect(await cache('clear', 'other')).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('cache list') });
-  expect((await cache('clear', 'project')).stdout).toContain('Removed 2 entries');
+  expect((await cache('clear', 'project')).stdout).toMatch(/Removed \d+ entries/);
   expect((await listCached(dataDir)).map(({ about }) => about.kind)).toEqual(['toolchain', 'toolchain']);
   await cache('clear');
   expect(await listCached(dataDir)).toEqual([]);

@@ -3,6 +3,7 @@ import { readdirSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { listCached } from '../../src/runner/setup/cache.ts';
 import { project, script } from '../support/runner.ts';
 import { scratch } from '../support/scratch.ts';
 
@@ -132,7 +133,7 @@ test('the cache drops the longest unused result to stay under its cap', async ()
     await expect.poll(() => readdirSync(join(dataDir, 'attempts')), { timeout: 10_000 }).toEqual([]);
   }
   expect(seen).toEqual(['ran', 'ran', 'cached', 'ran', 'cached', 'ran']);
-  expect(readdirSync(join(dataDir, 'setup'))).toHaveLength(2);
+  expect((await listCached(dataDir)).filter(({ about }) => about.kind === 'setup')).toHaveLength(2);
 });
 
 test('setup and the profile each reach only their own hosts, and what was refused is in the manifest', async () => {
