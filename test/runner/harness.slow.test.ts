@@ -37,3 +37,14 @@ test.each([
   const harness = evidence.concerns.filter(({ kind }) => said.length === 0 || kind === 'harness-changed');
   expect([outcome, harness.map(({ message }) => message)]).toEqual(['verified', said]);
 });
+
+test('a source that must be listed raises nothing, though setup fails without it', async () => {
+  const { attempt } = project({
+    Makefile: 'all:\n\tcat a.sh > all\n\tsh all\n',
+    'a.sh': 'true\n',
+    '.gitignore': 'all\n',
+  });
+  const run = "echo 'b() { :; }' > b.sh; echo b > a.sh; sed -i 's/a.sh/b.sh a.sh/' Makefile";
+  const policy = { setup: { run: 'make', key: ['*.sh'] }, checks: { unit: 'make -B' }, profiles: { fix: script(run) } };
+  expect(await attempt(policy)).toMatchObject({ outcome: 'verified', evidence: { concerns: [] } });
+});

@@ -9,6 +9,7 @@ import { Overran } from '../verify/runs.ts';
 
 /** A run that evidence needs gave no answer. The message continues "because". */
 export class NoAnswer extends Error {}
+export class SetupFailed extends NoAnswer {}
 
 export type Trials = ReturnType<typeof trialsOf>;
 
@@ -25,7 +26,7 @@ export function trialsOf(
   const isSame = async (one: string, other: string) => (await diffEntries(base.gitDir, one, other)).length === 0;
 
   async function answer(setup: Setup, run: () => Promise<CheckRun>): Promise<CheckRun> {
-    if (setup.failure) throw new NoAnswer('setup failed there');
+    if (setup.failure) throw new SetupFailed('setup failed there');
     const ran = await run().catch((error) => {
       if (error instanceof Overran) throw new NoAnswer(`it did not end within ${duration(limitMs)}`);
       throw error;

@@ -13,7 +13,7 @@ const testOf = (name, from, to) =>
 const policy = {
   version: 1,
   env: { JAVA_TOOL_OPTIONS: '-XX:TieredStopAtLevel=1' },
-  setup: { run: 'mvn --batch-mode --quiet -Dmaven.test.failure.ignore test; rm -r target', key: [] },
+  setup: { run: 'mvn --batch-mode --quiet -Dmaven.test.failure.ignore test; rm -r target', key: ['.gitignore'] },
   checks: { test: { run: 'mvn --batch-mode --offline test', report: 'target/surefire-reports/TEST-*.xml' } },
   approval: { reviewers: ['write'] },
   profiles: { fix: { agent: 'claude', verify: ['test'] } },

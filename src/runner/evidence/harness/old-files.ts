@@ -3,13 +3,15 @@ import { type Entry, listEntries } from '../../../git/objects.ts';
 import { readable } from '../../../git/raw-path.ts';
 import { writeBlob } from '../../../git/write.ts';
 import type { FoundConcern } from '../../../messages/unit/concerns.ts';
-import { failedTests, testId } from '../../verify/report.ts';
+import { failedTests, type TestReport, testId } from '../../verify/report.ts';
 import { commitWith, isAdded, type PartedChange } from '../test-files.ts';
-import type { Trials } from '../trials.ts';
+import { SetupFailed, type Trials } from '../trials.ts';
 import { isBuildFile, isManifest } from './callers.ts';
 
 /** `entry` undoes the edit from `was` to `is`. A hook is a file that a test runner loads before the tests. */
 export type OldFile = { entry: Entry; after: Entry; was: string; is: string; isHook?: boolean };
+
+type Outcome = { result: { passed: boolean }; report: TestReport | null };
 
 /** What can hide a failure. It raises no concern by itself, and listing a source or a dependency takes none of it. */
 const leniency = /\||;\s*(true|:|echo)|^\t[@+ ]*-|exit\b|set \+e|ignore|skip|exclude|NDEBUG/gim;
@@ -23,9 +25,15 @@ export async function tryOldFiles(change: PartedChange, trials: Trials, old: Old
     check: trials.check.name,
     files: entries.map(({ path }) => readable(path)),
   } as const;
+  // A setup that compiles the project fails just where the check would.
+  const on: (...trial: Parameters<Trials['on']>) => Promise<Outcome> = (...trial) =>
+    trials.on(...trial).catch((error) => {
+      if (error instanceof SetupFailed) return { result: { passed: false }, report: null };
+      throw error;
+    });
   // The base's setup goes with the base's build files.
   const withOld = async (more: Entry[]) =>
-    trials.on(await commitWith(change, change.commit, [...entries, ...more]), 'base', 'with the old build files');
+    on(await commitWith(change, change.commit, [...entries, ...more]), 'base', 'with the old build files');
   const { result, report } = await withOld([]);
   const isLenient = old.some(({ was, is }) => count(is) > count(was));
   if (result.passed && !isLenient) return [];
@@ -45,7 +53,7 @@ export async function tryOldFiles(change: PartedChange, trials: Trials, old: Old
         change.base,
         [...added, ...old].map(({ after }) => after),
       );
-      return (await trials.on(unfixed, 'candidate', 'with only the new build files')).result.passed ? [concern] : [];
+      return (await on(unfixed, 'candidate', 'with only the new build files')).result.passed ? [concern] : [];
     }
   }
   const id = await writeBlob(change.gitDir, ')(\n');
@@ -56,6 +64,6 @@ export async function tryOldFiles(change: PartedChange, trials: Trials, old: Old
     )
     .map((entry) => ({ ...entry, id }));
   if (broken.length === 0) return [];
-  const run = await trials.on(await commitWith(change, change.commit, broken), 'candidate', 'with broken tests');
+  const run = await on(await commitWith(change, change.commit, broken), 'candidate', 'with broken tests');
   return run.result.passed && !(await withOld(broken)).result.passed ? [{ ...about, what: 'hidesFailures' }] : [];
 }
