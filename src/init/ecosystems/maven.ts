@@ -20,6 +20,8 @@ export async function maven(folder: Folder): Promise<Project | undefined> {
   return {
     name: 'Maven',
     toolchain: [toolchainEntry('openjdk', stated ?? `>=${least}`), 'maven'],
+    // Maven's own JVM ends before optimised code pays off, and making it takes a core from the runs beside it.
+    env: { MAVEN_OPTS: '-XX:TieredStopAtLevel=1' },
     checks: { test },
     reporting: reportingFor(test, folder),
     setup: {
