@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { concernsFailure } from '../../src/runner/evidence/gather.ts';
+import { unwatched } from '../../src/runner/evidence/opened.ts';
 import { project, script } from '../support/runner.ts';
 
 /** A project whose tests are the scripts in `test/`, with a runner that writes a report. */
@@ -108,6 +110,13 @@ describe('`proof: require`', () => {
   test('sends a concern back to the agent', async () => {
     const result = await project(files).attempt(policy(mends, reported, { proof: 'require', budget: { repairs: 1 } }));
     expect(result).toMatchObject({ outcome: 'verified', repairs: 1, paths: ['a.txt'], evidence: { concerns: [] } });
+  });
+
+  test('is not gated by a failure to watch, as it is by other missing evidence', () => {
+    const blind = unwatched('unit', 'no watch was left');
+    expect(concernsFailure({ concerns: [blind] })).toBeNull();
+    const unknown = { ...blind, question: { what: 'oldTests', check: 'unit' } };
+    expect(concernsFailure({ concerns: [blind, unknown] })).toMatchObject({ outcome: 'verify-failed' });
   });
 
   test('and offers nothing while one is left', async () => {

@@ -93,7 +93,8 @@ const proofTexts = {
     `The tests in ${some(files)} fail without this change and pass with it${check ? `, in the check ${named(check)}` : ''}.`,
   doNotRun: ({ files }: OfFiles) =>
     `The tests in ${some(files)} do not load or compile without this change, and pass with it.`,
-  passEitherWay: () => "The change's tests pass with or without the rest of it, so they do not show that it is needed.",
+  passEitherWay: ({ check }: { check: string | null }) =>
+    `The change's tests pass ${check ? `the check ${named(check)} ` : ''}with or without the rest of it, so they do not show that it is needed.`,
   onlyTests: () => 'The change holds only tests.',
   cannotTell: ({ check }: OfCheck) =>
     `What the change's tests prove is not known: the check ${named(check)} fails without the change in any case.`,

@@ -76,7 +76,8 @@ export async function gatherEvidence(
     // What a merge brings was proved on its own branch, and a linter proves nothing.
     const proof =
       !conflicts && !outcomes.includes('lints') && (await ask('proof', () => prove(inquiry, tried, reported)));
-    if (proof) proofs.push(proof);
+    // Of two that are as strong, that of a check with a report is surely about tests.
+    if (proof) proofs.splice(reported ? 0 : proofs.length, 0, proof);
   }
   for (const tried of checks) {
     await answered({ what: 'stopped', check: tried.check.name }, () => findStopped(inquiry, tried));

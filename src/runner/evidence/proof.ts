@@ -25,8 +25,11 @@ export async function prove({ change, checks, setupRan }: Inquiry, trials: Tried
   if (change.rest.length === 0) return proof(false, { what: 'onlyTests' });
   const trial = await proofTrial(change);
   const { result, report } = await trials.on(...trial);
-  const filesFail = proof(true, { what: 'filesFail', files, check: checks.length > 1 ? trials.check.name : null });
-  if (result.passed) return proof(false, { what: 'passEitherWay' });
+  // Among several checks, the one that opened the tests may be a linter.
+  const check = checks.length > 1 ? trials.check.name : null;
+  const filesFail = proof(true, { what: 'filesFail', files, check });
+  const passEitherWay = proof(false, { what: 'passEitherWay', check });
+  if (result.passed) return passEitherWay;
   if (await isOnlyLayout(change)) return undefined;
   const passedBefore = (await trials.onBase()).result.passed;
 
@@ -42,7 +45,7 @@ export async function prove({ change, checks, setupRan }: Inquiry, trials: Tried
     const { gone: unrun } = compareTests(reported.added, report.tests, []);
     // Another file may hold tests that the report does not cover.
     const isAll = !passedBefore && files.length <= 1;
-    if (isAll && reported.added.length > 0 && unrun.length === 0) return proof(false, { what: 'passEitherWay' });
+    if (isAll && reported.added.length > 0 && unrun.length === 0) return passEitherWay;
     const breaks = failed.some((test) => isFileRow(test) && !failedBefore.has(testId(test)));
     const ranBefore = testsThatRan(reported.base).length > 0 && testsThatRan(report.tests).length === 0;
     if (files.length > 0 && unrun.length > 0 && (breaks || ranBefore)) return proof(true, { what: 'doNotRun', files });
@@ -57,5 +60,5 @@ export async function prove({ change, checks, setupRan }: Inquiry, trials: Tried
   const withChange = await trials.on(await commitWith(change, change.commit, others), 'candidate', alone);
   if (!withChange.result.passed) return proof(null, { what: 'cannotTell', check: trials.check.name });
   const without = await trials.on(await commitWith(change, trial[0], others), 'base', alone);
-  return without.result.passed ? proof(false, { what: 'passEitherWay' }) : filesFail;
+  return without.result.passed ? passEitherWay : filesFail;
 }

@@ -1,5 +1,5 @@
 /** @module-tag registry */
-import { describe } from 'vitest';
+import { describe, expect } from 'vitest';
 import { cases, corpus } from './corpus.ts';
 
 const manifest = (more = {}) =>
@@ -127,6 +127,11 @@ describe('with other steps around the tests', () => {
       "a linter beside the tests: a test moves out of the linter's sight": {
         checks: { lint, unit: 'node --test' },
         change: { 'test/empty.test.js': null, 'spec/empty.test.js': files['test/empty.test.js'] },
+      },
+      'a linter beside the tests: only it opens the new test': {
+        checks: { lint, unit: node },
+        change: { ...count, 'test/half.js': header + half },
+        facts: [expect.stringContaining('pass the check `lint` with or without')],
       },
       "a partial report: a shell test's expectation is edited": {
         checks: { unit: reported(`${node} && sh test/e2e/*.sh`) },
