@@ -1,4 +1,3 @@
-import { stripVTControlCharacters } from 'node:util';
 import { BadReport, type TestCase } from './junit.ts';
 import { limits } from './limits.ts';
 import { headBytes } from './text.ts';
@@ -41,13 +40,11 @@ function testsIn(output: string, group: string): TestCase[] {
   return hasEnded ? tests : [...tests, row('', 'failed', 'The test program ended before its summary.')];
 }
 
-/** Adds the tests in the output of `cargo test` to `tests`. Stable Rust has no format that is meant for programs. */
+/** Adds the tests in the plain output of `cargo test` to `tests`. Stable Rust has no format that is meant for programs. */
 export function readLibtest(output: string, tests: TestCase[]): void {
   const found: TestCase[] = [];
   let group = '';
-  for (const [n, part] of stripVTControlCharacters(output)
-    .split(/^running \d+ tests?\b.*$/m)
-    .entries()) {
+  for (const [n, part] of output.split(/^running \d+ tests?\b.*$/m).entries()) {
     for (const test of n > 0 ? testsIn(part, group) : []) found.push(test);
     if (tests.length + found.length > limits.reportTests) throw new BadReport('holds too many tests');
     // Cargo names the next program before that one starts.

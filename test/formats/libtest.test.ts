@@ -1,9 +1,10 @@
+import { stripVTControlCharacters } from 'node:util';
 import { expect, test } from 'vitest';
 import { readLibtest } from '../../src/formats/libtest.ts';
 
 function read(output) {
   const tests = [];
-  readLibtest(output, tests);
+  readLibtest(stripVTControlCharacters(output), tests);
   return tests.map(({ group, name, status, message }) => [group, name, status, message].filter(Boolean).join(' | '));
 }
 

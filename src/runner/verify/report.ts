@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { readFile, realpath } from 'node:fs/promises';
 import { join, relative } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import picomatch from 'picomatch';
 import { BadReport, readJunit, type TestCase } from '../../formats/junit.ts';
 import { readLibtest } from '../../formats/libtest.ts';
@@ -33,7 +34,7 @@ export async function readReport(workspace: string, glob: string, sinceMs: numbe
   const tests: TestCase[] = [];
   try {
     for (const path of files.map((file) => file.path).sort()) {
-      if (path.endsWith('.libtest')) readLibtest(await readFile(path, 'utf8'), tests);
+      if (path.endsWith('.libtest')) readLibtest(stripVTControlCharacters(await readFile(path, 'utf8')), tests);
       else await readJunit(createReadStream(path, 'utf8'), tests);
     }
     return { tests };
