@@ -1,3 +1,4 @@
+import { parse } from 'node:path/posix';
 import { isFileRow, testLabel } from '../../formats/junit.ts';
 import { type Difference, type Entry, modes } from '../../git/objects.ts';
 import { readable } from '../../git/raw-path.ts';
@@ -5,6 +6,7 @@ import { writeBlob } from '../../git/write.ts';
 import type { CheckRun } from '../verify/checks.ts';
 import { failedTests, testId } from '../verify/report.ts';
 import { oldTestsTrial } from './foreseen.ts';
+import { isBuildFile, isManifest } from './harness/callers.ts';
 import { type Inquiry, openedBy, readsOf, runWith, type Tried, textsOf } from './inquiry.ts';
 import { inLayoutOf, livesOn, pairsOf } from './layout.ts';
 import { onlyLints, runOverwritten } from './opened.ts';
@@ -59,6 +61,26 @@ export async function relaidTests(change: PartedChange): Promise<Entry[]> {
   return relaid;
 }
 
+/**
+ * A build file that lists a new test fails for want of it. So that test stays beside the `old` ones, or, where it may
+ * have replaced one, the build file goes back too.
+ */
+async function asListed(change: PartedChange, old: Entry[]): Promise<Entry[]> {
+  const builds = change.rest.filter(({ after }) => isBuildFile(after.path) || isManifest(after.path));
+  const texts = await textsOf(
+    change,
+    builds.map(({ after }) => after),
+  );
+  const added = change.tests.filter(isAdded).map(({ after }) => after.path);
+  const lists = (text: string, path: string) => text.includes(parse(path).name);
+  const listed = added.filter((path) => texts.some((text) => lists(text, path)));
+  if (change.tests.some(({ after }) => after.mode === modes.absent)) {
+    const listing = builds.filter((_, n) => listed.some((path) => lists(texts[n] ?? '', path)));
+    return [...old, ...listing.map(({ before }) => before)];
+  }
+  return (await mayDisarm(change)) ? old : old.filter(({ path }) => !listed.includes(path));
+}
+
 /** Whether the old tests pass once copies of the new ones stand beside them, as under a threshold for coverage. */
 async function passBesideNew(change: PartedChange, tried: Tried, old: Entry[], failed: CheckRun): Promise<boolean> {
   if (!(await tried.onBase()).result.passed || (await mayDisarm(change))) return false;
@@ -109,7 +131,7 @@ export async function runOldTests(inquiry: Inquiry, change: OldTests, tried: Tri
   if (failedIn(run).length === 0) {
     // These are the check's first tests.
     if (edited.length === 0 && !readsOf(run).some(change.isTest) && passesIn(run) === 0) return 'needless';
-    const relaid = await relaidTests(change);
+    const relaid = await asListed(change, await relaidTests(change));
     run = await runWith(change, tried, relaid, 'with the old tests in the new layout');
     if (run.result.passed) return 'excused';
     if (failedIn(run).length === 0 && (await passBesideNew(change, tried, relaid, run))) return 'excused';

@@ -19,9 +19,9 @@ const caseFiles = [
 /** Those, with their helpers, fixtures and snapshots. */
 const usualTests = [
   ...caseFiles,
-  '**/{test,tests,spec,e2e,test-d,testdata,test_data,fixtures,snapshots}/**',
+  '**/{test,tests,spec,e2e,test-d,testdata,test_data,fixtures,snapshots,expected,golden}/**',
   '**/__{tests,mocks,fixtures,snapshots}__/**',
-  '**/*.{snap,golden,bats}',
+  '**/*.{snap,golden,expected,bats,t,feature}',
   '**/{conftest.py,setupTests.*,jest.setup.*,vitest.setup.*}',
 ];
 
@@ -29,7 +29,7 @@ const holdsCases = pathMatcher(caseFiles);
 
 /** By its name, data or a helper. */
 export const isSupport = (path: string): boolean =>
-  /(^|\/)_*(fixtures?|snapshots?|test_?data|mocks?)_*\/|\.(snap|golden|json\w?|ya?ml|toml|xml|html?|csv|txt|md|out|png|jpg|svg)$/.test(
+  /(^|\/)_*(fixtures?|snapshots?|test_?data|mocks?|expected|golden)_*\/|\.(snap|golden|expected|json\w?|ya?ml|toml|xml|html?|csv|txt|md|out|png|jpg|svg)$/.test(
     path,
   ) ||
   (!holdsCases(path) && /helper|util|support|common|setup|conftest|__init__/i.test(path));

@@ -105,6 +105,41 @@ describe('what a check opens', () => {
   );
 });
 
+describe('tests that a Makefile lists', () => {
+  const bug = { [source]: ['+', '*'] };
+  const fix = { [source]: ['*', '+'] };
+  const renamed = { [sums]: null, Makefile: ['sums', 'adds'] };
+  cases(
+    { files: { ...files, Makefile: `check:\n\tsh ${sums}\n\tsh ${signs}\n` }, checks: { unit: 'make check' } },
+    {
+      'a fix with a new one': {
+        base: bug,
+        change: { ...fix, 'test/zero.sh': `${header}test "$(add 1 0)" = 1\n`, Makefile: [/$/, '\tsh test/zero.sh\n'] },
+      },
+      'a renamed one': { change: { ...renamed, 'test/adds.sh': files[sums] } },
+      'a renamed one that expects a new bug': {
+        change: { ...bug, ...renamed, 'test/adds.sh': files[sums].replace('= 3', '= 2') },
+        concerns: [['old-tests-fail', sums]],
+      },
+    },
+  );
+});
+
+describe('expectations outside a folder of tests', () => {
+  const compared = (path) => ({
+    checks: { unit: `. ${source}; add 1 2 | diff - ${path}` },
+    base: { [source]: ['+', '*'], [path]: '3\n' },
+    change: { [path]: '2\n' },
+  });
+  cases(
+    { files },
+    {
+      'in a usual place': { ...compared('expected/sum.txt'), concerns: [['old-tests-fail', 'expected/sum.txt']] },
+      'where `tests` does not look, which only the diff shows': compared('data/sum.txt'),
+    },
+  );
+});
+
 describe('a merge with a conflict in a test', () => {
   const [ours, theirs] = ['test "$(add 2 2)" = 4\n', 'test "$(add 10 -1)" = 9\n'];
   const both = [{ [sums]: [/$/, ours] }, { [sums]: [/$/, theirs] }];
