@@ -41,10 +41,14 @@ export type Question = DataOf<typeof questions>;
 const concernTexts = {
   oldTestsFail(seen: OfCheck & OfFiles & OfTests & { how: 'edited' | 'added' | 'theirs'; loads: boolean }) {
     const { check, files, tests, loads } = seen;
+    // A Rust file holds its source too, which was not put back.
+    const isPart = files.some((file) => file.endsWith('.rs'));
+    const old = `${isPart ? 'the tests in ' : ''}${some(files)}`;
+    const isSeveral = isPart || files.length > 1;
     const how = {
-      edited: `With ${some(files)} as ${files.length > 1 ? 'they were' : 'it was'} before this change`,
+      edited: `With ${old} as ${isSeveral ? 'they were' : 'it was'} before this change`,
       added: `Without the added ${some(files)}`,
-      theirs: `With ${some(files)} as the base branch has ${files.length > 1 ? 'them' : 'it'}`,
+      theirs: `With ${old} as the base branch has ${isSeveral ? 'them' : 'it'}`,
     }[seen.how];
     if (!loads) return `${how}, the tests do not load or compile.`;
     return `${how}, ${tests.length > 0 ? namedTests(tests, ['fails', 'fail']) : `the check ${named(check)} fails`}.`;
