@@ -6,6 +6,7 @@ import type { Refusal } from '../services/policy.ts';
 import type { Repository } from '../services/repository.ts';
 import type { Services } from '../services/services.ts';
 import { saveArtifact } from '../store/artifacts.ts';
+import { saveSearchText } from '../store/pages/search.ts';
 import type { Database } from '../store/store.ts';
 import { targetOf } from '../targets/table.ts';
 import type { CauseRef } from '../unit/cause.ts';
@@ -171,6 +172,7 @@ export async function freeze(services: Services, repository: Repository, brief: 
     },
     async save(db) {
       for (const bytes of [Buffer.from(frozen.json), ...(attached?.fetched ?? [])]) await saveArtifact(db, unit, bytes);
+      await saveSearchText(db, frozen.packet);
     },
   };
 }

@@ -1,5 +1,7 @@
 import { type CreateTableBuilder, type Kysely, Migrator, sql } from 'kysely';
+import { sha256 } from '../formats/json.ts';
 import { openStates, type State } from '../unit/state.ts';
+import { searchTextOf } from './pages/search-text.ts';
 
 /** Times are epoch milliseconds. */
 export type Tables = {
@@ -54,6 +56,8 @@ export type Tables = {
   };
   /** What GitHub said when a unit's check was last rendered, for its page to show. Nothing is decided from it. */
   observations: { unit: string; body: string };
+  /** What the home page's search reads, with its case folded. */
+  search_texts: { unit: string; requester: string; task: string };
   /** `id` is a digest of the cookie, without which `sealed` cannot be opened. */
   sessions: { id: string; sealed: string; expires_at: number };
   /** Public halves, by WebAuthn's credential id. A key counts only if GitHub or the policy lists it. */
@@ -70,6 +74,7 @@ export const primaryKeys = {
   leases: ['name'],
   spend: ['id'],
   observations: ['unit'],
+  search_texts: ['unit'],
   sessions: ['id'],
   passkeys: ['user_id', 'id'],
 } as const satisfies { [Table in keyof Tables]: (keyof Tables[Table])[] };
@@ -179,12 +184,36 @@ async function addStackColumns(db: Kysely<unknown>): Promise<void> {
     await db.schema.alterTable('units').addColumn(column, 'text').execute();
 }
 
+async function addSearch(db: Kysely<unknown>): Promise<void> {
+  await tableMaker(db)('search_texts', { unit: 'text', requester: 'text', task: 'text' });
+  await sql`create index units_by_list on units (repo_id, state, changed_at, id, pr, repo, installation)`.execute(db);
+  const tables = db as Kysely<Tables>;
+  const units = tables.selectFrom('units').select(['id', 'opening']).orderBy('id').limit(50);
+  for (
+    let rows = await units.execute();
+    rows.length > 0;
+    rows = await units.where('id', '>', rows.at(-1)?.id ?? '').execute()
+  ) {
+    const texts = [];
+    for (const { id, opening } of rows) {
+      // Keys are sorted, so the unit's own packet comes after those beneath it.
+      const digest = /^.*"packet":"(\w+)"/s.exec(opening)?.[1] ?? '';
+      const packet = tables.selectFrom('artifacts').where('unit', '=', id).where('sha256', '=', digest);
+      const { bytes } = (await packet.select('bytes').executeTakeFirst()) ?? {};
+      // A damaged packet must not keep the store from opening. Its unit is still found by number and id.
+      if (bytes && sha256(bytes) === digest) texts.push({ ...searchTextOf(JSON.parse(bytes.toString())), unit: id });
+    }
+    if (texts.length > 0) await tables.insertInto('search_texts').values(texts).execute();
+  }
+}
+
 /** A released migration is never edited: add the next one. */
 export const migrations = {
   '0001': { up: createTables },
   '0002': { up: createPageTables },
   '0003': { up: wakeMisreadUnits },
   '0004': { up: addStackColumns },
+  '0005': { up: addSearch },
 };
 
 export async function migrate(db: Kysely<Tables>): Promise<void> {

@@ -232,7 +232,7 @@ export const queuedFairly = ({ db, now }: Store, limit: number): Promise<UnitRow
     .limit(limit)
     .execute();
 
-type UnitFilter = { repo?: string; repoIds?: readonly number[]; states?: readonly State[]; limit: number };
+type UnitFilter = { repo?: string; states?: readonly State[]; limit: number };
 
 export const latestUnits = ({ db }: Store, filter: UnitFilter) =>
   db
@@ -241,7 +241,6 @@ export const latestUnits = ({ db }: Store, filter: UnitFilter) =>
     .$if(filter.repo !== undefined, (query) =>
       query.where((row) => row(row.fn('lower', ['repo']), '=', filter.repo?.toLowerCase())),
     )
-    .$if(filter.repoIds !== undefined, (query) => query.where('repo_id', 'in', filter.repoIds ?? []))
     .$if(filter.states !== undefined, (query) => query.where('state', 'in', filter.states ?? []))
     .orderBy('opened_at', 'desc')
     .limit(filter.limit)

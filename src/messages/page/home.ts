@@ -22,18 +22,31 @@ export type UnitSummary = {
   question?: string;
   /** How many units beneath it wait for the same signature. */
   covers?: number;
+  /** Beside a question: whether the visitor is one of the unit's requesters. */
+  isOwn?: boolean;
 };
+
+export const longestSearch = 500;
+
+/** Each list's card, its heading, and its link to the units that were cut off. */
+const listWords = {
+  waiting: ['next', 'Waiting for your signature', 'Older units may wait for you too'],
+  asking: ['asking', 'Waiting for an answer', 'More units that wait for an answer'],
+  running: ['running', 'Running', 'More running units'],
+  queued: ['queued', 'Queued', 'More queued units'],
+  recent: ['recent', 'Recent', 'Older units'],
+} as const;
+export type ListName = keyof typeof listWords;
 
 type HomeContent = {
   frame: Frame;
   nowMs: number;
-  /** What is chosen, and what could be. */
-  filter: { repo: string; state: string; repositories: string[]; states: readonly State[] };
-  waiting: UnitSummary[];
-  /** `isOwn` says that the visitor is one of the unit's requesters. */
-  asking: (UnitSummary & { isOwn: boolean })[];
-  running: UnitSummary[];
-  recent: UnitSummary[];
+  filter: { repo: string; state: string; q: string };
+  choices: { repositories: string[]; states: readonly State[] };
+  /** A later page continues one list, and the others are empty. */
+  isLaterPage: boolean;
+  /** `next` is where a list that was cut goes on. */
+  lists: Record<ListName, { units: UnitSummary[]; next: string | undefined }>;
   spend: SpendHistory;
   profiles: { profile: string; units: number; signed: number; revised: number; rejected: number }[];
   /** Why something may be missing: GitHub did not answer, or there were too many repositories to ask about. */
@@ -49,8 +62,17 @@ function ago(ms: number): string {
 
 const opening = (line: string): string => visible(line.length > 140 ? `${line.slice(0, 140)}…` : line).trim();
 
-function unitList({ frame, nowMs }: HomeContent, list: string, units: UnitSummary[], empty: string): Html {
-  if (units.length === 0) return html`<p class="soft">${empty}</p>`;
+function homeLink({ frame, filter }: HomeContent, place: Record<string, string> = {}): string {
+  const query = new URLSearchParams(Object.entries({ ...filter, ...place }).filter(([, value]) => value));
+  return `${frame.base}/${query.size > 0 ? `?${query}` : ''}`;
+}
+
+/** Without `empty`, a list that has nothing to show is left out. */
+function listCard(content: HomeContent, list: ListName, empty: string | false = false): Html | '' {
+  const { frame, nowMs } = content;
+  const { units, next } = content.lists[list];
+  const [cardId, heading, more] = listWords[list];
+  if (units.length === 0 && !next) return empty ? card(cardId, heading, html`<p class="soft">${empty}</p>`) : '';
   const row = ({ id, repo, pr, state, changedAt, profile, requester, task, question, covers = 0 }: UnitSummary) => {
     const [line = ''] = task.trim().split('\n');
     return html`<li>
@@ -60,21 +82,28 @@ function unitList({ frame, nowMs }: HomeContent, list: string, units: UnitSummar
       <small>${repo} #${pr} · ${profile} for ${requester} · <time title="${moment(changedAt)}">${ago(nowMs - changedAt)}</time></small>
     </li>`;
   };
-  return html`<ul class="units">${units.map(row)}</ul>`;
+  const ownFirst = units.toSorted((a, b) => Number(b.isOwn ?? 0) - Number(a.isOwn ?? 0));
+  return card(
+    cardId,
+    heading,
+    html`<ul class="units">${ownFirst.map(row)}</ul>
+      ${next && html`<p><a id="more-${list}" class="button" href="${homeLink(content, { list, before: next })}">${more}</a></p>`}`,
+  );
 }
 
-function filterForm({ frame, filter }: HomeContent): Html {
-  const select = (name: 'repo' | 'state', label: string, choices: string[][]) =>
-    html`<div><label for="${name}">${label}</label><select id="${name}" name="${name}">${choices.map(
+function filterForm({ frame, filter, choices }: HomeContent): Html {
+  const select = (name: 'repo' | 'state', label: string, options: string[][]) =>
+    html`<div><label for="${name}">${label}</label><select id="${name}" name="${name}">${options.map(
       ([value = '', text = value]) =>
         html`<option value="${value}" ${value.toLowerCase() === filter[name].toLowerCase() && 'selected'}>${visible(text)}</option>`,
     )}</select></div>`;
-  const isKnown = !filter.repo || filter.repositories.some((name) => name.toLowerCase() === filter.repo.toLowerCase());
-  const repositories = [...filter.repositories, ...(isKnown ? [] : [filter.repo])];
-  return html`<form class="filter" action="${frame.base}/">
+  const isKnown = !filter.repo || choices.repositories.some((name) => name.toLowerCase() === filter.repo.toLowerCase());
+  const repositories = [...choices.repositories, ...(isKnown ? [] : [filter.repo])];
+  return html`<form id="filter" class="filter" role="search" action="${frame.base}/">
+    <div class="search"><label for="q">Task, #number or @requester</label><input id="q" name="q" type="search" maxlength="${longestSearch}" value="${filter.q}"></div>
     ${select('repo', 'Repository', [['', 'all'], ...repositories.map((name) => [name])])}
-    ${select('state', 'State', [['', 'all'], ['open'], ['final', 'ended'], ...filter.states.map((state) => [state, states[state].label])])}
-    <button>Filter</button>
+    ${select('state', 'State', [['', 'all'], ['open'], ['final', 'ended'], ...choices.states.map((state) => [state, states[state].label])])}
+    <button>Search</button>
   </form>`;
 }
 
@@ -91,31 +120,50 @@ function profilesCard({ profiles }: HomeContent): Html | '' {
   );
 }
 
+/** Says that nothing waits only if every unit that could wait was looked at. */
+function titleOf({ lists: { waiting, asking }, gaps, isLaterPage }: HomeContent, isFiltered: boolean): string {
+  if (isLaterPage) return 'Older units';
+  const own = asking.units.filter(({ isOwn }) => isOwn).length;
+  const wanted = [waiting.units.length > 0 && 'signature', own > 0 && 'answer'].filter(Boolean).join(' or ');
+  const mayMiss = gaps.unconfirmed || gaps.unasked || waiting.next || asking.next;
+  if (wanted) {
+    const count = plural(waiting.units.length + own, 'unit waits', 'units wait');
+    return `${mayMiss ? 'At least ' : ''}${count} for your ${wanted}${isFiltered ? ' in this search' : ''}`;
+  }
+  if (isFiltered) return 'Search results';
+  return mayMiss ? 'Units may be waiting for you' : 'Nothing waits for your signature';
+}
+
+function whyEmpty({ gaps, isLaterPage }: HomeContent, isFiltered: boolean): string {
+  if (isLaterPage) return 'No older unit is left in this list.';
+  if (gaps.unconfirmed || gaps.unasked) return 'No unit was found in the repositories that are covered.';
+  return isFiltered
+    ? 'No unit that you can see fits this search.'
+    : 'No repository that you can read has a unit yet. Comment /agent help on a pull request or an issue to start one.';
+}
+
 export function renderHome(content: HomeContent): Html {
-  const { frame, waiting, asking, running, recent, filter, gaps } = content;
-  const own = asking.filter(({ isOwn }) => isOwn);
-  const wanted = [waiting.length > 0 && 'signature', own.length > 0 && 'answer'].filter(Boolean).join(' or ');
-  const title = wanted
-    ? `${plural(waiting.length + own.length, 'unit waits', 'units wait')} for your ${wanted}`
-    : 'Nothing waits for your signature';
-  const none =
-    filter.repo || filter.state
-      ? 'No unit that you can see fits this filter.'
-      : 'No repository that you can read has a unit yet. Comment /agent help on a pull request or an issue to start one.';
+  const { frame, lists, filter, gaps, isLaterPage } = content;
+  const isFiltered = Object.values(filter).some(Boolean);
+  const isWhole = !(isFiltered || isLaterPage || gaps.unconfirmed || gaps.unasked);
+  const isEmpty = Object.values(lists).every(({ units, next }) => units.length === 0 && !next);
+  const title = titleOf(content, isFiltered);
   return shell(
     frame,
     { title, tone: 'wait', live: { everyMs: 15_000 } },
     html`<div id="top" data-live><header id="heading"><h1>${title}</h1>
-        ${gaps.unconfirmed && html`<p class="warning">GitHub is not answering, so some units may be missing.</p>`}
+        ${gaps.unconfirmed && html`<p class="warning">GitHub is not answering for every repository, so some units may be missing.</p>`}
         ${gaps.unasked && html`<p class="soft">Only the repositories that were active last are covered. Add <code>?repo=owner/name</code> to the address for another.</p>`}
-      </header></div>
-      ${filterForm(content)}
+        ${isLaterPage && html`<p><a href="${homeLink(content)}">Back to the newest</a></p>`}
+        ${isFiltered && html`<p><a href="${frame.base}/">Clear the search, to see all that waits for you</a></p>`}
+      </header>${filterForm(content)}</div>
       <div class="columns">
         <main id="parts" data-live>
-          ${waiting.length > 0 && card('next', 'Waiting for your signature', unitList(content, 'waiting', waiting, ''))}
-          ${asking.length > 0 && card('asking', 'Waiting for an answer', unitList(content, 'asking', [...own, ...asking.filter(({ isOwn }) => !isOwn)], ''))}
-          ${card('running', 'Running', unitList(content, 'running', running, 'Nothing is running.'))}
-          ${card('recent', 'Recent', unitList(content, 'recent', recent, none))}
+          ${listCard(content, 'waiting')}
+          ${listCard(content, 'asking')}
+          ${listCard(content, 'running', isWhole && 'Nothing is running.')}
+          ${listCard(content, 'queued')}
+          ${listCard(content, 'recent', isEmpty && whyEmpty(content, isFiltered))}
         </main>
         <aside id="side" data-live>${spendCard(content.spend)}${profilesCard(content)}</aside>
       </div>`,

@@ -71,6 +71,8 @@ const refusals = {
   ],
   'too-long': ['That is too long', "Nothing was posted. Use your browser's Back button, and shorten the text.", null],
   'unknown-state': ['No such state', 'Choose one from the list on the home page.', null],
+  'unknown-list': ['No such list', 'This link is incomplete or wrong. Start again from the home page.', null],
+  'long-search': ['That search is too long', "Use your browser's Back button, and search for fewer words.", null],
   'not-posted': [
     'GitHub refused your comment',
     'The conversation may be locked, or your access may have changed.',

@@ -20,11 +20,15 @@ function chart({ days, capUsd }: SpendHistory, { repository, usd }: SpendHistory
   });
   const width = days.length * slot;
   const today = usd.at(-1) ?? 0;
-  const spoken = usd.flatMap((amount, index) => (amount > 0 ? `${days[index]}: ${dollars(amount)}` : [])).join(', ');
+  const rows = usd.map(
+    (amount, index) => html`<tr><th scope="row">${days[index]}</th><td>${dollars(amount)}</td></tr>`,
+  );
   return html`<figure>
     <figcaption><strong>${repository}</strong><br><b class="${today >= capUsd ? 'bad' : 'idle'}">${dollars(today)} of ${dollars(capUsd)} today</b><small>, ${dollars(sum(usd))} in all</small></figcaption>
-    <svg viewBox="0 0 ${width} ${height + 2}" role="img" aria-label="${spoken}">${bars}${showsCap && html`<line x1="0" x2="${width}" y1="${y(capUsd)}" y2="${y(capUsd)}"/>`}</svg>
+    <svg viewBox="0 0 ${width} ${height + 2}" aria-hidden="true">${bars}${showsCap && html`<line x1="0" x2="${width}" y1="${y(capUsd)}" y2="${y(capUsd)}"/>`}</svg>
     <div class="axis"><small>${days[0]?.slice(5)}</small><small>${showsCap ? 'dashed: the cap' : `peak ${dollars(peak)}, far below the cap`}</small><small>today</small></div>
+    <details id="days-${repository}"><summary>Each day<span class="unseen"> in ${repository}</span></summary>
+      <table class="tally"><tr><th scope="col">Day</th><th scope="col">Spend</th></tr>${rows.toReversed()}</table></details>
   </figure>`;
 }
 

@@ -116,7 +116,10 @@ textarea { display: block; width: 100%; margin-bottom: .6rem; font-size: 1rem; r
 
 .filter { display: flex; flex-wrap: wrap; gap: .5rem .75rem; align-items: end; margin-bottom: 1.25rem; }
 .filter div { min-width: 0; max-width: 100%; }
-.filter select { width: 100%; padding-inline: .5rem; }
+.filter :is(select, input) { width: 100%; min-height: 2.75rem; padding-inline: .5rem; border: 1px solid var(--soft); border-radius: 8px; background: var(--card); color: var(--ink); font: inherit; font-size: 1rem; }
+.filter .search { flex: 1 1 20rem; }
+.units + p { margin-top: .5rem; }
+figure summary { padding: .65rem 0; }
 .units { margin: 0; padding: 0; list-style: none; }
 .units li { display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0 .75rem; align-items: start; padding: .6rem 0; border-top: 1px solid var(--line); }
 .units li:first-child { padding-top: 0; border: 0; }

@@ -2,15 +2,16 @@ import { obstacleFor } from '../../approval/obstacle.ts';
 import { AnswerCache } from '../../formats/cache.ts';
 import { headBytes } from '../../formats/text.ts';
 import { GitHubError } from '../../github/errors.ts';
-import { renderHome, type UnitSummary } from '../../messages/page/home.ts';
+import { type ListName, longestSearch, renderHome, type UnitSummary } from '../../messages/page/home.ts';
 import { needsSignature } from '../../messages/unit/story.ts';
 import type { ApprovalPolicy } from '../../policy/schema.ts';
 import { packetOf } from '../../services/loaded-unit.ts';
 import type { Services } from '../../services/services.ts';
 import { loadObservation } from '../../store/pages/observations.ts';
 import { knownRepositories, type ProfileTally, tallyByProfile } from '../../store/pages/overview.ts';
+import { listUnits, termsOf } from '../../store/pages/search.ts';
 import { lastDays, spendSince } from '../../store/spend.ts';
-import { latestUnits, openingOf, openUnitJournal, type UnitRow } from '../../store/units.ts';
+import { openingOf, openUnitJournal, type UnitRow } from '../../store/units.ts';
 import { DamagedJournal } from '../../unit/chain.ts';
 import { sentenceOf } from '../../unit/packet.ts';
 import {
@@ -24,13 +25,22 @@ import {
 } from '../../unit/state.ts';
 import type { Access } from './access.ts';
 import { type PageApp, refuse, type Visitor } from './frame.ts';
-import { type ReadableRepository, readableRepositories } from './repositories.ts';
+import { mostFailures, type ReadableRepository, readableRepositories } from './repositories.ts';
 
 const allStates = [...openStates, ...finalStates];
 const listed = 50;
 const mostWaiting = 200;
 const tallied = 500;
 const chartDays = 14;
+
+/** Which units each list holds, and how many of them a page reads. */
+const lists: Record<ListName, { holds(state: State): boolean; limit: number }> = {
+  waiting: { holds: awaitsSignature, limit: mostWaiting },
+  asking: { holds: (state) => state === 'awaiting-answer', limit: mostWaiting },
+  running: { holds: (state) => state === 'running', limit: listed },
+  queued: { holds: (state) => state === 'queued', limit: listed },
+  recent: { holds: () => true, limit: listed },
+};
 
 const unlessDamaged = (error: unknown): undefined => {
   if (!(error instanceof DamagedJournal)) throw error;
@@ -113,26 +123,31 @@ export function homeRoute(app: PageApp, services: Services, access: Access, publ
   app.get('/', async (c) => {
     const { visitor, frame } = c.var;
     if (!visitor) return refuse(c, frame.signInUrl ? 'welcome' : 'no-sign-in', 200);
-    const { repo = '', state = '' } = c.req.query();
-    const named = (one: { name: string }) => one.name.toLowerCase() === repo.toLowerCase();
+    const { repo = '', state = '', q = '', list = '', before = '' } = c.req.query();
     const groups: Record<string, readonly State[]> = { '': allStates, open: openStates, final: finalStates };
     const states = Object.hasOwn(groups, state) ? (groups[state] ?? []) : allStates.filter((one) => one === state);
     if (states.length === 0) return refuse(c, 'unknown-state', 400);
+    const [, changedAt, id] = /^(\d{1,15})-([a-z0-9]{10})$/.exec(before) ?? [];
+    if ((list || before) && !(id && Object.hasOwn(lists, list))) return refuse(c, 'unknown-list', 400);
+    if (q.length > longestSearch) return refuse(c, 'long-search', 400);
+    const terms = termsOf(q);
 
-    const known = (await knownRepositories(store)).toSorted((a, b) => Number(named(b)) - Number(named(a)));
+    const named = (one: { name: string }) => one.name.toLowerCase() === repo.toLowerCase();
+    const wanted = (one: { name: string }) => named(one) || terms.some((term) => term.repo === one.name.toLowerCase());
+    const known = (await knownRepositories(store)).toSorted((a, b) => Number(wanted(b)) - Number(wanted(a)));
     const found = await readableRepositories(access, visitor, known);
-    let { unconfirmed } = found;
+    const failed = new Set<number>();
     /** One at a time, so that units of one repository share GitHub's answers. */
-    async function those<Item>(items: readonly Item[], test: (item: Item) => Promise<boolean>): Promise<Item[]> {
+    async function those<Item>(items: Item[], repoOf: (item: Item) => number, test: (item: Item) => Promise<boolean>) {
       const kept: Item[] = [];
+      let outages = 0;
       for (const item of items) {
         try {
-          if (await test(item)) kept.push(item);
+          if (!failed.has(repoOf(item)) && (await test(item))) kept.push(item);
         } catch (error) {
           if (!(error instanceof GitHubError)) throw error;
-          if (error.kind === 'gone') continue;
-          unconfirmed = true;
-          break;
+          failed.add(repoOf(item));
+          if (error.kind !== 'gone' && ++outages >= mostFailures) break;
         }
       }
       return kept;
@@ -140,25 +155,46 @@ export function homeRoute(app: PageApp, services: Services, access: Access, publ
 
     const chosen = found.repositories.filter((one) => !repo || named(one));
     const repoIds = chosen.map(({ id }) => id);
-    const latest = async (among: readonly State[], limit: number) =>
-      repoIds.length > 0 && among.length > 0 ? latestUnits(store, { repoIds, states: among, limit }) : [];
+    async function page<Item>(name: ListName, describe: (rows: UnitRow[]) => Promise<Item[]>) {
+      const among = list && list !== name ? [] : states.filter(lists[name].holds);
+      const cursor = id ? { changedAt: Number(changedAt), id } : undefined;
+      const { rows, next } = await listUnits(
+        store,
+        { repoIds, states: among, terms, before: cursor },
+        lists[name].limit,
+      );
+      return { units: await describe(rows), next: next && `${next.changedAt}-${next.id}` };
+    }
     const summaries = (rows: UnitRow[]) => Promise.all(rows.map(summarise));
-    const waiting = await those(await latest(states.filter(awaitsSignature), mostWaiting), (row) =>
-      waitsFor(visitor, row),
-    );
-    const asking = await latest(
-      states.filter((one) => one === 'awaiting-answer'),
-      mostWaiting,
-    );
-    const running = await latest(
-      states.filter((one) => one === 'queued' || one === 'running'),
-      listed,
-    );
+    const shown = {
+      waiting: await page('waiting', async (rows) =>
+        topsOf(
+          await those(
+            rows,
+            (row) => row.repo_id,
+            (row) => waitsFor(visitor, row),
+          ),
+        ),
+      ),
+      asking: await page('asking', async (rows) =>
+        (await Promise.all(rows.map((row) => withQuestion(visitor, row)))).flat(),
+      ),
+      running: await page('running', summaries),
+      queued: await page('queued', summaries),
+      recent: await page('recent', summaries),
+    };
+    const gaps = { unconfirmed: found.unconfirmed || failed.size > 0, unasked: found.unasked };
 
     const days = lastDays(store.now(), chartDays);
     const spent = await spendSince(store, days[0] ?? '');
     const spenders = chosen.filter(({ id }) => spent.some(({ repoId, usd }) => repoId === id && usd > 0));
-    const series = (await those(spenders, (one) => showsCost(visitor, one))).map(({ id, name }) => {
+    const series = (
+      await those(
+        spenders,
+        ({ id }) => id,
+        (one) => showsCost(visitor, one),
+      )
+    ).map(({ id, name }) => {
       const own = spent.filter(({ repoId }) => repoId === id);
       return { repository: name, usd: days.map((day) => own.find((row) => row.day === day)?.usd ?? 0) };
     });
@@ -166,16 +202,15 @@ export function homeRoute(app: PageApp, services: Services, access: Access, publ
       renderHome({
         frame,
         nowMs: store.now(),
-        filter: { repo, state, repositories: found.repositories.map(({ name }) => name).sort(), states: allStates },
-        waiting: await topsOf(waiting),
-        asking: (await Promise.all(asking.map((row) => withQuestion(visitor, row)))).flat(),
-        running: await summaries(running),
-        recent: await summaries(await latest(states, listed)),
+        filter: { repo, state, q: q.trim() },
+        choices: { repositories: found.repositories.map(({ name }) => name).sort(), states: allStates },
+        isLaterPage: list !== '',
+        lists: shown,
         spend: { days, series, capUsd: settings.dailyUsd.repository },
         profiles: await tallies.get(repoIds.toSorted().join(), async () =>
-          tallyByProfile(store, await latest(allStates, tallied)),
+          tallyByProfile(store, (await listUnits(store, { repoIds, states: allStates }, tallied)).rows),
         ),
-        gaps: { unconfirmed, unasked: found.unasked },
+        gaps,
       }),
     );
   });
