@@ -136,10 +136,10 @@ const kinds: Concern['kind'][] = [
   'not-gathered',
 ];
 
-/** The gravest kind first. */
+/** The gravest kind first. What several checks show alike is said once. */
 export const concernsOf = (found: readonly FoundConcern[]): Concern[] =>
-  found
-    .map((concern) => ({ kind: concern.kind, message: wordedBy(concernTexts, concern) }))
+  [...new Map(found.map((concern) => [wordedBy(concernTexts, concern), concern.kind]))]
+    .map(([message, kind]) => ({ kind, message }))
     .sort((a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind));
 
 /** Evidence in the words that a manifest stores. */
