@@ -1,11 +1,15 @@
 import fc from 'fast-check';
 import MarkdownIt from 'markdown-it';
 import { describe, expect, test } from 'vitest';
-import { block, code, login, prose, quote, words } from '../../src/messages/markdown/text.ts';
+import { block, code, login, prose, words } from '../../src/messages/markdown/text.ts';
+import { markdown as onPage } from '../../src/messages/page/cards.ts';
 import { signingCommand, statementLine } from '../../src/unit/statement.ts';
 import { history } from '../support/history.ts';
 
-const github = new MarkdownIt({ html: true, linkify: true });
+/** Unlike markdown-it, GitHub shows an address as it was written. */
+const parserWith = (options) =>
+  Object.assign(new MarkdownIt({ html: true, linkify: true, ...options }), { normalizeLinkText: (address) => address });
+const github = parserWith({});
 const [statement] = history().offer().unit.statements;
 
 const pieces = [
@@ -37,10 +41,9 @@ const renderers = {
   block: (text, maxBytes) => block(text, { maxBytes }),
   tail: (text, maxBytes) => block(text, { maxBytes, keep: 'tail' }),
   diff: (text, maxBytes) => block(text, { maxBytes, language: 'diff' }),
-  quote,
   prose,
 };
-const containers = { block: 'fence', tail: 'fence', diff: 'fence', quote: 'blockquote_open', prose: 'blockquote_open' };
+const containers = { block: 'fence', tail: 'fence', diff: 'fence', prose: 'blockquote_open' };
 
 describe.each(Object.entries(renderers))('%s', (name, render) => {
   const always = (check) =>
@@ -86,22 +89,85 @@ describe.each(Object.entries(renderers))('%s', (name, render) => {
         expect(text).not.toMatch(/^\s*(printf %s '|\/agent)/m);
         expect(text).not.toContain(statement.type);
         expect(text).not.toContain('<!-- countersign:');
-        expect(text.replaceAll('@\u200B', '@')).not.toMatch(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Cs}]/u);
+        expect(text.replace(/(?<=[@:])\u200B/g, '')).not.toMatch(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Cs}]/u);
       }
       expect(markdown).not.toMatch(/`{80}/);
     }));
 });
 
-test('ordinary Markdown keeps its lists, emphasis, code and tables', () => {
+test('ordinary Markdown keeps its lists, code and tables', () => {
   const text = [
-    'I changed **two** things in `cart_total`, *carefully*:',
+    'I changed two things in `cart_total`:',
     '1. Rounding\n   - once\n   - last\n2. Tests',
     '```js\nconst a = `b` < 3;\n\nrun(a);\n```',
     '| File | Lines |\n| --- | --- |\n| a.js | 3 |',
-    'See <https://example.com/a_b> & snake_case.',
+    'See https://example.com/a_b & snake_case.',
   ].join('\n\n');
   expect(github.render(prose(text, 5000))).toBe(`<blockquote>\n${github.render(text)}</blockquote>\n`);
 });
+
+const typed = [
+  ...[
+    'src/__init__.py',
+    'a*b*c',
+    '**/*.ts',
+    '**bold**',
+    '_x_',
+    '<T>',
+    'C:\\dir\\_x',
+    '\\',
+    '\\*',
+    '&amp;',
+    '&#65;',
+    '~~',
+  ],
+  ...['~~no~~', '$x$', ':smile:', 'a.js:100:4', '@octocat', '#', '>', '>>>', '---', '===', '+', '7)', '[a](b)', '![a]'],
+  ...['[x]:', '<!--', '<br>', 'a|b', 'https://example.com/a%20b_', 'www.example.com', 'word', 'é', '日本語'],
+];
+const typedLine = fc
+  .tuple(
+    fc.constantFrom('', '', ' ', '  ', '    ', '        '),
+    fc.array(fc.constantFrom(...typed), { minLength: 1, maxLength: 5 }),
+    fc.constantFrom(' ', '   ', 'x'),
+  )
+  .map(([indent, parts, gap]) => indent + parts.join(gap));
+
+/** The text that a browser shows, in which a line end in the HTML is only a space. */
+const seen = (page) =>
+  github.utils.unescapeAll(
+    String(page)
+      .replace(/<br>\n/g, '\r')
+      .replace(/<\/p>\n<p>/g, '\r\r')
+      .replace(/\n?<\/?(blockquote|p)>\n?|<[^>]*>|\u200B/g, '')
+      .replace(/[ \n]+/g, ' ')
+      .replaceAll('\r', '\n')
+      .replaceAll('\u00A0', ' ')
+      .replaceAll('\\', '\\\\'),
+  );
+
+test.each([
+  ['the page', onPage],
+  ['a comment', (text) => parserWith({ breaks: true }).render(text)],
+  ['a check', (text) => github.render(text)],
+])('%s shows every line, indentation and character of what was typed', (_place, render) => {
+  const lines = fc.array(fc.tuple(typedLine, fc.constantFrom('\n', '\n', '\n\n')), { minLength: 1, maxLength: 6 });
+  const gapless = (text) => text.replace(/\n+/g, '\n').trimEnd();
+  fc.assert(
+    fc.property(lines, (parts) => {
+      const text = parts.flat().join('');
+      const markdown = prose(text, 50_000);
+      // Markdown leaves a gap around what it takes for a list.
+      expect(gapless(seen(render(markdown)))).toBe(gapless(text));
+      expect(markdown).not.toMatch(/:(smile|100):/);
+    }),
+    { seed: 34, numRuns: 300 },
+  );
+});
+
+test.each(['- old\n+ new', '1. a\n1. b', '007. Bond', '* * *', 'Title\n~~~~~\ntext', '``` a b', 'a|b\n-|-\n1|2|3'])(
+  '%j stays text, since its markup would lose characters',
+  (text) => expect(seen(onPage(prose(text, 500))).replaceAll('\n\n', '\n')).toBe(text),
+);
 
 test('what Markdown would hide is shown', () => {
   const shown = github.render(
@@ -109,7 +175,7 @@ test('what Markdown would hide is shown', () => {
   );
   expect(shown).toContain('&lt;!-- secret --&gt;');
   expect(shown).toContain('[ref]: ');
-  expect(shown).toContain('here (<a href="https://example.com/there">https://example.com/there</a>)');
+  expect(shown).toContain('[here](<a href="https://example.com/there">https://example.com/there</a>)');
 });
 
 test('output loses its colours, and a diff shows every escape and direction change', () => {
@@ -119,7 +185,7 @@ test('output loses its colours, and a diff shows every escape and direction chan
 
 test('emoji and scripts that need joiners come through whole', () => {
   const text = '👩🏽‍💻 ❤️ 1️⃣ می‌خواهم 日本語';
-  expect(quote(text, 500)).toBe(`> ${text}`);
+  expect(prose(text, 500)).toBe(`> ${text}`);
 });
 
 test('a cut block keeps whole lines from the chosen end, and says that it was cut', () => {

@@ -13,7 +13,8 @@ export const escaped = (text: string): string =>
     .replace(/:(?=\/\/)|(?<=www)\./gi, '\\$&')
     .replace(/^(\s*)([#+=:-])/, '$1\\$2')
     .replace(/^(\s*\d+)([.)])/, '$1\\$2')
-    // GitHub finds mentions and formulas after parsing, so a backslash does not stop them.
+    // GitHub finds mentions, emoji and formulas after parsing, so a backslash does not stop them.
+    .replace(/:(?=(?:100|1234|[+-]1|\d*[a-z][\w\\+-]*):)/g, ':&#8203;')
     .replaceAll('@', '@&#8203;')
     .replaceAll('$', '<span>$$</span>');
 

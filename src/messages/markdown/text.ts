@@ -5,7 +5,7 @@ import { blockQuote, escaped, fence, span } from './markup.ts';
 import { rewrite } from './prose.ts';
 
 // Each function here turns foreign text into Markdown in which it stays text. `maxBytes` bounds the whole result.
-// Put a blank line before and after `block`, `quote` and `prose`.
+// Put a blank line before and after `block` and `prose`.
 
 /** Renders as much of `text` as fits. Markup is added after the cut, so a cut never leaves any open. */
 function fit(text: string, maxBytes: number, keep: 'head' | 'tail', render: (part: string, cut: boolean) => string) {
@@ -57,21 +57,9 @@ export function block(text: string, { language = '', maxBytes = 4 * KiB, keep = 
   });
 }
 
-const quoteWith = (markup: (text: string) => string, text: string, maxBytes: number): string =>
+/** Someone else's text as a block quote, with its lines, lists, code and tables. Empty for blank text. */
+export const prose = (text: string, maxBytes: number): string =>
   fit(uncoloured(text), maxBytes, 'head', (part, cut) => {
-    const markdown = `${markup(part)}${cut ? '\n\n… (the rest is cut)' : ''}`.trim();
+    const markdown = `${rewrite(part)}${cut ? '\n\n… (the rest is cut)' : ''}`.trim();
     return markdown && blockQuote(markdown);
   });
-
-const escapedLines = (text: string): string =>
-  text
-    .split(/\r?\n/)
-    .map((line) => escaped(line.trim()))
-    .join('\n');
-
-/** Plain text as a block quote. Empty for blank text. */
-export const quote = (text: string, maxBytes: number): string => quoteWith(escapedLines, text, maxBytes);
-
-/** Someone else's Markdown as a block quote, with its lists, code, tables and emphasis. Empty for blank text. */
-export const prose = (markdown: string, maxBytes: number): string =>
-  quoteWith((part) => rewrite(part.replaceAll('\r\n', '\n')), markdown, maxBytes);

@@ -17,8 +17,10 @@ import { describeEvent } from './timeline.ts';
 
 // Only the App's own Markdown comes here, in which foreign text is already escaped.
 const renderer = new MarkdownIt({ html: true });
+renderer.normalizeLinkText = (address) => address;
 
-export const markdown = (text: string) => raw(renderer.render(text));
+/** Zero-width spaces stop GitHub's mentions and emoji. Here they would only spoil what is copied. */
+export const markdown = (text: string) => raw(renderer.render(text).replaceAll('\u200B', ''));
 
 const output = (text: string, kind = ''): Html =>
   html`<pre class="${kind}" tabindex="0">${visible(uncoloured(text)).trimEnd() || '(no output)'}</pre>`;

@@ -5,7 +5,7 @@ import { blocks, type Manifest, type Outcome } from '../../unit/manifest.ts';
 import type { UnitView } from '../../unit/view.ts';
 import { command, commitLink, listed } from '../format.ts';
 import { paragraphs, sentences } from '../markdown/markup.ts';
-import { block, code, login, prose, quote, words } from '../markdown/text.ts';
+import { block, code, login, prose, words } from '../markdown/text.ts';
 import { targetWords } from '../target-words.ts';
 import { evidenceLead, withConcerns } from './concerns.ts';
 import { githubSaid, refusals } from './push-refusals.ts';
@@ -166,7 +166,7 @@ export function endingStory(view: UnitView, ending: Ending): Story {
     case 'cancelled': {
       const lead = paragraphs(
         `${login(ending.by.login)} ${ending.cause} this unit. Nothing landed.`,
-        quote(ending.why, 1000),
+        prose(ending.why, 1000),
       );
       return story(`${ending.cause === 'rejected' ? 'Rejected' : 'Cancelled'} by ${ending.by.login}`, lead, again);
     }
