@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { renderPage } from '../../src/messages/page/page.ts';
+import { standingOf } from '../../src/messages/page/standing.ts';
 import { isFinal } from '../../src/unit/state.ts';
 import { change, checkResult, history, startMs } from '../support/history.ts';
 import { scratch } from '../support/scratch.ts';
@@ -153,7 +154,7 @@ test("a signer's key is named as ssh-keygen names it", async () => {
   expect(await site(history().offer().approve('reviewer', { signature })).text()).toContain(stdout.split(' ')[1]);
 });
 
-test('every state renders with no stray value, and each that is open updates itself', () => {
+test('every state renders with no stray value, and each that is open updates itself', async () => {
   const frame = { base: '', back: '/', signInUrl: '/sign-in', account: { login: 'reviewer', csrf: 'c' } };
   const reviewer = {
     access: 'write',
@@ -165,10 +166,35 @@ test('every state renders with no stray value, and each that is open updates its
     const view = scene();
     const details = { activity: [], transcript: null };
     const content = { frame, token: '', view, entries: [], details, reviewer, live: { on: true, version: 'v' } };
-    const page = String(renderPage(content)).replace(/<script>.*/s, '');
+    const page = String(await renderPage(content)).replace(/<script>.*/s, '');
     expect(page, name).not.toMatch(/undefined|\[object |[>"]\s*(false|null|NaN)\b/);
     expect(/data-every="\d/.test(page), name).toBe(!isFinal(view.unit.state));
     const ids = [...page.matchAll(/ id="([^"]*)"/g)].map(([, id]) => id);
     expect([...new Set(ids)], name).toEqual(ids);
   }
+});
+
+const headings = {
+  queued: /^Queued/,
+  working: /^(Working|Revising|Refreshing|Taking in feedback)/,
+  'awaiting approval': /^(Ready to|\d of \d approvals|Needs a code owner)/,
+  approved: /^Approved/,
+  'paused for a signature': /^Paused/,
+  'frozen by a conflict': /^Frozen/,
+  'awaiting an answer': /^The agent has a/,
+  'held up': /^The agent cannot go on/,
+  stale: /^Stale/,
+  'push refused': /^GitHub refused the push/,
+  landed: /^Landed/,
+  'handed over': /someone else must push/,
+  reported: /^(Reviewed|Answered)/,
+  rejected: /^Rejected/,
+};
+
+test.each(Object.keys(scenes))('the badge and the heading of %s agree', (name) => {
+  const { badge, title } = standingOf(scenes[name]());
+  const label = String(badge).replace(/<[^>]*>/g, '');
+  // The other badges stand over a heading that names the cause, which must claim no other state.
+  if (label in headings) expect(title).toMatch(headings[label]);
+  else expect(Object.values(headings).filter((heading) => heading.test(title))).toEqual([]);
 });

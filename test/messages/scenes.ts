@@ -139,6 +139,7 @@ export const scenes = {
       })
       .view(),
   approved: () => history().offer().approve().view(),
+  'approved-push-retried': () => history().offer().approve().beginLanding().view(),
   blocked: () => governed().view(),
   'needs-review': () => conflicted().view(),
   asked: () => history().ask().view(),

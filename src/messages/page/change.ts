@@ -55,7 +55,22 @@ function mergeNotes({ conflicts, files }: Change): Html | '' {
 }
 
 /** How much of a change comes with the page. The other diffs are loaded when they are opened. */
-const inline = { bytes: 96 * KiB, fileBytes: 32 * KiB, files: 50 };
+const inline = { bytes: 512 * KiB, lines: 12_000, fileBytes: 32 * KiB };
+
+/** The smallest diffs that fit. The `commits` on one page share its room. */
+function smallest(texts: string[], commits: number): Set<string> {
+  let [bytes, lines] = [inline.bytes / commits, inline.lines / commits];
+  const small = texts.filter(({ length }) => length > 0 && length <= inline.fileBytes);
+  return new Set(
+    small
+      .sort((a, b) => a.length - b.length)
+      .filter((text) => {
+        bytes -= text.length;
+        lines -= text.split('\n').length;
+        return bytes >= 0 && lines >= 0;
+      }),
+  );
+}
 
 export function changeCard(place: UnitPlace): Html | '' {
   const { change, outcome } = place.view.unit.manifest ?? {};
@@ -70,16 +85,18 @@ export function changedFiles(place: UnitPlace, view: UnitView): Html | '' {
   const change = view.unit.manifest?.change;
   if (!change) return '';
   const diffOf = storedDiffs(view);
-  const room = { ...inline };
-  const files = change.files
+  const ordered = change.files
     .map((file, index) => ({ file, index, text: diffOf(file), generated: looksGenerated(file.path) }))
-    .sort((a, b) => Number(a.generated) - Number(b.generated))
-    .map(({ generated, ...one }) => {
-      const { length } = one.text;
-      const open = !generated && length > 0 && length <= Math.min(room.fileBytes, room.bytes) && room.files > 0;
-      if (open) Object.assign(room, { bytes: room.bytes - length, files: room.files - 1 });
-      return { ...one, open, id: `file-${change.commit.slice(0, 7)}-${one.index}` };
-    });
+    .sort((a, b) => Number(a.generated) - Number(b.generated));
+  const shown = smallest(
+    ordered.flatMap(({ text, generated }) => (generated ? [] : text)),
+    (place.view.beneath?.length ?? 0) + 1,
+  );
+  const files = ordered.map((one) => ({
+    ...one,
+    open: shown.has(one.text),
+    id: `file-${change.commit.slice(0, 7)}-${one.index}`,
+  }));
   const diffs = view.unit.purged ? [] : files.filter(({ file }) => file.added !== null);
   const list = files.map(({ file, text, id }) => {
     const name = html`<code>${nameOf(file)}</code>`;
@@ -94,7 +111,7 @@ export function changedFiles(place: UnitPlace, view: UnitView): Html | '' {
   });
   return html`${mergeNotes(change)}${(files.length > 1 || diffs.length < files.length) && html`<ul class="files">${list}</ul>`}
       ${view.unit.purged && html`<p class="soft">The patch is no longer kept.</p>`}
-      ${folded > 0 && html`<p><b class="wait">${folded} of ${diffs.length} diffs ${folded === 1 ? 'is' : 'are'} folded.</b> Open one to load it.</p>`}${blocks}`;
+      ${(folded > 0 || diffs.length > 1) && html`<p class="folds"><button type="button" data-files="open">Open all</button> <button type="button" data-files="fold">Fold all</button> <b class="wait">${folded > 0 && `${folded} of ${diffs.length} diffs ${folded === 1 ? 'is' : 'are'} folded.`}</b></p>`}${blocks}`;
 }
 
 export const renderFilePage = (place: UnitPlace, file: File, diff: Html): Html =>

@@ -17,7 +17,8 @@ import { checksCard, failureCard, markdown, signaturesCard, timelineCard } from 
 import { changeCard, type UnitPlace, unitPath } from './change.ts';
 import { coveredCards } from './covered.ts';
 import { decideCard, decisionSubject, mightSign, type Reviewer } from './decide.ts';
-import { card, type Html, shell, stateBadge, tones } from './shell.ts';
+import { card, type Html, shell, tones } from './shell.ts';
+import { standingOf } from './standing.ts';
 import { conversationList, type TranscriptItem } from './transcript.ts';
 
 type PageContent = UnitPlace & {
@@ -68,7 +69,7 @@ export function renderPage(content: PageContent): Html {
   const { frame, view, entries, details, offline, reviewer, changedUnderReader } = content;
   const { unit, repository, links } = view;
   const { manifest } = unit;
-  const { title, lead } = storyOf(view);
+  const { badge, title, lead } = standingOf(view);
   const warning = sandboxWarning(view);
   const diff = diffUrl(view);
   const showsWork = !hasRefusedSecret(unit);
@@ -92,7 +93,7 @@ export function renderPage(content: PageContent): Html {
       ${warning && html`<div id="unsandboxed" class="warning">${markdown(warning)}</div>`}
       ${offline && html`<p id="offline" class="warning">GitHub is not answering for this repository. This is what the App knew last.</p>`}
       <header id="heading">
-        <p class="place">${stateBadge(unit.state)} <a href="${targetUrl(view)}">${repository.name} #${unit.number}</a>
+        <p class="place">${badge} <a href="${targetUrl(view)}">${repository.name} #${unit.number}</a>
           ${links.check && html`<a href="${links.check}">Check</a>`} ${diff && html`<a href="${diff}">Commit</a>`} <span class="soft">unit ${unit.id}</span></p>
         <h1>${title}</h1>
         ${markdown(paragraphs(lead, coveredList(view)))}

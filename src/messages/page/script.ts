@@ -17,6 +17,10 @@ function replace(old, part) {
   const box = old?.querySelector('.scroll');
   const scrolled = box?.scrollTop;
   const focused = old?.contains(document.activeElement) && document.activeElement.id;
+  for (const { parentNode: { parentNode: file } } of all('details[id] > p > a.load', part)) {
+    const loaded = document.getElementById(file.id);
+    if (loaded?.querySelector('.diff')) file.replaceWith(loaded);
+  }
   old?.replaceWith(part);
   if (scrolled) part.querySelector('.scroll')?.scrollTo(0, scrolled);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
@@ -40,6 +44,7 @@ function update(next) {
       if (parent.children[index] !== current) parent.insertBefore(current, parent.children[index] ?? null);
     });
   }
+  countFolded();
   const kept = mark && document.getElementById(mark.id);
   if (kept && wasScrolled) scrollBy(0, kept.getBoundingClientRect().top - top);
   news.className = 'unseen';
@@ -67,17 +72,43 @@ async function poll() {
 const schedule = () => Number(document.body.dataset.every) && setTimeout(poll, Number(document.body.dataset.every));
 schedule();
 
-addEventListener('toggle', async ({ target }) => {
-  const link = target.open && target.querySelector(':scope > p > a.load');
+// What the reader opened or folded is kept for this tab. A decision's confirmation always starts folded.
+const foldKey = (one) => 'open ' + location.pathname + '#' + one.id;
+try {
+  for (const one of all('details[id]:not(#decide *)')) one.open = JSON.parse(sessionStorage[foldKey(one)] ?? one.open);
+} catch {}
+
+const filesBeside = (part) => all(':scope > details.file', part.parentNode);
+const lanes = Array(4).fill(Promise.resolve());
+async function loadDiff(file) {
+  const link = file.open && file.querySelector(':scope > p > a.load');
   if (!link) return;
   const diff = await fetch(link.href).then(parse).then((page) => page.getElementById('diff'), () => null);
-  if (diff) link.parentNode.replaceWith(...diff.children);
+  if (diff && link.isConnected) link.parentNode.replaceWith(...diff.children);
   else link.textContent = 'The diff did not load. Open it to see why.';
+}
+const queueDiff = (file) => lanes.push(lanes.shift().then(() => loadDiff(file)));
+
+let counting;
+function countFolded() {
+  for (const line of all('.folds')) {
+    const files = filesBeside(line);
+    const { length } = files.filter(({ open }) => !open);
+    line.lastChild.textContent = length ? length + ' of ' + files.length + ' diffs ' + (length > 1 ? 'are' : 'is') + ' folded.' : '';
+  }
+}
+
+addEventListener('toggle', ({ target }) => {
+  queueDiff(target);
+  clearTimeout(counting);
+  counting = setTimeout(countFolded);
+  try { sessionStorage[foldKey(target)] = target.open; } catch {}
 }, true);
 
 addEventListener('click', async ({ target }) => {
   const file = target.closest('.files a');
   if (file) document.getElementById(file.hash.slice(1)).open = true;
+  if (target.dataset.files) for (const one of filesBeside(target.parentNode)) one.open = target.dataset.files === 'open';
   if (!target.dataset.copy) return;
   await navigator.clipboard.writeText(target.dataset.copy);
   target.textContent = 'Copied';

@@ -5,6 +5,7 @@ export const pageStyle = `
   --page: #f6f5f1; --card: #fff; --sunk: #f4f3ef; --line: #e0ded6; --ink: #1d1f23; --soft: #5f636b; --link: #2450b8;
   --good: #17703a; --bad: #b3261e; --wait: #8a5a00;
   --added: #e4f6e8; --added-word: #b4e8c2; --removed: #fdeae8; --removed-word: #f8c2bd;
+  --keyword: #9c1458; --string: #0a4a6e; --comment: #4c525b; --number: #763c00; --title: #5a2ca8;
   --mono: ui-monospace, SFMono-Regular, Menlo, Consolas, "Liberation Mono", monospace;
 }
 @media (prefers-color-scheme: dark) {
@@ -12,6 +13,7 @@ export const pageStyle = `
     --page: #111317; --card: #1a1d23; --sunk: #13151a; --line: #2e323b; --ink: #e7e8ea; --soft: #9ba1ac; --link: #8db0ff;
     --good: #62d08a; --bad: #ff8f86; --wait: #e9b44c;
     --added: #14291c; --added-word: #1e5232; --removed: #321a1a; --removed-word: #652826;
+    --keyword: #ffb0cf; --string: #a5d6ff; --comment: #bcc3cd; --number: #ffc98f; --title: #dcc0ff;
   }
 }
 * { box-sizing: border-box; }
@@ -33,17 +35,18 @@ blockquote { padding-left: .85rem; border-left: 3px solid var(--line); }
 blockquote table { display: block; margin-bottom: .75rem; overflow-x: auto; overflow-wrap: normal; }
 blockquote :is(th, td) { padding: .2rem .6rem; border: 1px solid var(--line); }
 table { border-collapse: collapse; }
-summary { padding: .3rem 0; cursor: pointer; }
+summary { min-height: 44px; padding: .65rem 0; cursor: pointer; }
 small, time, .soft { color: var(--soft); }
 .good { --tone: var(--good); } .bad { --tone: var(--bad); } .wait { --tone: var(--wait); } .busy { --tone: var(--link); } .idle { --tone: var(--soft); }
 b { color: var(--tone, inherit); }
 
-nav { display: flex; flex-wrap: wrap; gap: .25rem 1.1rem; align-items: baseline; padding: 1rem 0; border-bottom: 1px solid var(--line); }
+nav { display: flex; flex-wrap: wrap; gap: .25rem 1.1rem; align-items: baseline; padding: .4rem 0; border-bottom: 1px solid var(--line); }
 nav strong { margin-right: auto; font: italic 600 1.2rem Georgia, "Times New Roman", serif; }
 nav strong a { color: inherit; text-decoration: none; }
+:is(nav, .place, .files, #pause) a, header > a, a.load { display: inline-flex; align-items: center; min-width: 44px; min-height: 44px; }
 nav form { margin: 0; }
-.place { display: flex; flex-wrap: wrap; gap: .25rem 1rem; align-items: baseline; margin: 0; }
-header { padding: 1.75rem 0 .75rem; }
+.place { display: flex; flex-wrap: wrap; gap: 0 1rem; align-items: baseline; margin: 0; }
+header { padding: 1rem 0 .75rem; }
 h1 { margin: .6rem 0 .5rem; font-size: clamp(1.35rem, 4vw, 1.9rem); line-height: 1.2; letter-spacing: -.015em; }
 .state { white-space: nowrap; padding: .2rem .7rem; border-radius: 1rem; font-size: .82rem; background: color-mix(in srgb, var(--tone) 13%, transparent); }
 .state::before { content: ""; display: inline-block; width: .5em; height: .5em; margin: 0 .45em .08em 0; border-radius: 50%; background: currentColor; }
@@ -77,11 +80,10 @@ h2, h3 { margin: 0 0 .7rem; }
 .signature small { display: block; }
 
 .files { padding: 0; list-style: none; }
-.files li { padding: .15rem 0; }
 :is(.files, .file summary) code { padding: 0; background: none; }
 .file { margin-bottom: .75rem; overflow: hidden; border: 1px solid var(--line); border-radius: 6px; background: var(--card); }
-.file:not([open]) { content-visibility: auto; contain-intrinsic-size: auto 2.3rem; }
-.file summary { padding: .4rem .75rem; background: var(--sunk); outline-offset: -2px; }
+.file:not([open]) { content-visibility: auto; contain-intrinsic-size: auto 2.9rem; }
+.file summary { padding: .65rem .75rem; background: var(--sunk); outline-offset: -2px; }
 .file summary code { font-weight: 600; }
 .file > p { margin: 0; padding: .5rem .75rem; }
 .diff { width: 100%; table-layout: fixed; font: .8rem/1.6 var(--mono); tab-size: 4; }
@@ -89,6 +91,10 @@ h2, h3 { margin: 0 0 .7rem; }
 .diff td:not(:last-child) { width: 6ch; color: var(--soft); text-align: right; white-space: nowrap; user-select: none; }
 .diff td:nth-child(3) { width: 2.4ch; }
 .hunk { color: var(--soft); } .added { background: var(--added); } .removed { background: var(--removed); }
+.diff .k { color: var(--keyword); } .diff .s { color: var(--string); } .diff .n { color: var(--number); } .diff .t { color: var(--title); }
+.diff .c { color: var(--comment); font-style: italic; }
+.diff .u { border-radius: 2px; background: var(--bad); color: var(--card); }
+@media (scripting: none) { .folds button { display: none; } }
 mark { border-radius: 2px; color: inherit; }
 .added mark { background: var(--added-word); } .removed mark { background: var(--removed-word); }
 
@@ -98,7 +104,7 @@ button, .button, select, textarea { min-height: 2.75rem; padding: .55rem 1rem; b
 button, .button { display: inline-block; font-weight: 600; text-align: center; text-decoration: none; cursor: pointer; }
 .primary { padding-inline: 1.75rem; border-color: var(--link); background: var(--link); color: var(--card); }
 .danger { border-color: var(--bad); color: var(--bad); }
-.plain { min-height: 0; padding: 0; border: 0; background: none; color: var(--link); font-weight: 400; text-decoration: underline; text-underline-offset: 2px; }
+.plain { min-width: 44px; padding: 0; border: 0; background: none; color: var(--link); font-weight: 400; text-decoration: underline; text-underline-offset: 2px; }
 label { display: block; margin-bottom: .25rem; color: var(--soft); }
 textarea { display: block; width: 100%; margin-bottom: .6rem; font-size: 1rem; resize: vertical; }
 .problem { margin: .5rem 0 0; color: var(--bad); }
