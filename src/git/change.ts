@@ -18,7 +18,7 @@ export async function describeChange(
 ): Promise<Change> {
   const listed = files ?? (await compareTrees(gitDir, base, tree)).files;
   const [{ preview, patchId }, pack] = await Promise.all([
-    showingText(gitDir, listed, (options) => readPatch(gitDir, base, tree, listed, options)),
+    readPatch(gitDir, base, tree, listed),
     makePack(gitDir, commit),
   ]);
   return { commit, tree, patchId, files: listed, patch: await save(preview), pack: await save(pack) };
@@ -30,10 +30,14 @@ export async function patchIdOfCommit(gitDir: string, commit: string): Promise<s
   const [base] = parents;
   if (!base) return null;
   const { files } = await compareTrees(gitDir, base, tree);
-  return (await showingText(gitDir, files, (options) => readPatch(gitDir, base, tree, files, options))).patchId;
+  return (await readPatch(gitDir, base, tree, files)).patchId;
 }
 
-const readPatch = (gitDir: string, base: string, tree: string, files: Change['files'], options: GitOptions) =>
+/** The patch between two trees up to the preview limit, and its id. */
+export const readPatch = (gitDir: string, base: string, tree: string, files: Change['files']) =>
+  showingText(gitDir, files, (options) => readPatchWith(gitDir, base, tree, files, options));
+
+const readPatchWith = (gitDir: string, base: string, tree: string, files: Change['files'], options: GitOptions) =>
   withScratchFile(gitDir, async (file) => {
     // The id of a binary file's edit rests on the full object ids.
     const writePatch = (...flags: string[]) =>

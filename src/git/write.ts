@@ -141,12 +141,12 @@ export const standIn: Authorship = {
 
 /**
  * Makes the change from `base` to `commit` on `onto`, by the merge drivers of `onto` unless `asText`. The three need
- * share no history, and may be trees.
+ * share no history, and may be trees. After a conflict, the tree has git's markers.
  */
 export async function reapply(
   gitDir: string,
   { base, commit, onto, asText }: { base: string; commit: string; onto: string; asText?: boolean },
-): Promise<Reapplied> {
+): Promise<Reapplied & { tree: string }> {
   // Git 2.39 has no `--merge-base`, so both sides get a parent that makes `base` the only choice.
   const parent = await commitTree(gitDir, { ...standIn, tree: base, parent: null });
   const side = (tree: string) => commitTree(gitDir, { ...standIn, tree, parent });
@@ -155,5 +155,5 @@ export async function reapply(
   if (isClean) return { ok: true, tree };
   // Where a file meets a folder, git names the file after the side that it came from.
   const sideSuffix = new RegExp(`~(${sides.join('|')})$`);
-  return { ok: false, conflicts: [...new Set(paths.map((path) => readable(path).replace(sideSuffix, '')))] };
+  return { ok: false, tree, conflicts: [...new Set(paths.map((path) => readable(path).replace(sideSuffix, '')))] };
 }

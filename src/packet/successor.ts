@@ -11,8 +11,9 @@ import { type Cause, personOf } from '../unit/cause.ts';
 import { type Observation, refreshTarget } from '../unit/decide/next.ts';
 import { conversationAfter, lastChange, type Said } from '../unit/decide/previous.ts';
 import type { RefreshFailure } from '../unit/events.ts';
+import { comparedWith } from '../unit/fold/successors.ts';
 import { blocks } from '../unit/manifest.ts';
-import type { Packet } from '../unit/packet.ts';
+import { accountOf, type Packet } from '../unit/packet.ts';
 import { bottomRank, isStacked, leftOut, placeOf } from '../unit/stack.ts';
 import { barredFrom, hasRefusedSecret, pendingFeedback, type Unit, wouldBar } from '../unit/state.ts';
 import { type TargetState, whereIs } from '../unit/target.ts';
@@ -139,11 +140,12 @@ export async function freezeSuccessor(
   }
 
   const failedChecks = latest ? manifest.checks.filter(blocks) : [];
+  const shown = comparedWith(unit, reason)?.change.commit;
   const carried = {
+    ...(shown && { shown }),
     ...(other !== earlierOther && { other: earlierOther }),
     ...conversationAfter(packet, manifest, said),
-    // It is shown again if the reviser says nothing.
-    lastMessage: latest && hasRefusedSecret(unit) ? '' : manifest.lastMessage,
+    lastMessage: latest && hasRefusedSecret(unit) ? '' : accountOf(packet, manifest),
     ...(manifest.replies && !(latest && hasRefusedSecret(unit)) && { replies: manifest.replies }),
     ...(failedChecks.length > 0 && { failedChecks }),
   };

@@ -9,7 +9,7 @@ import { heartbeatMs, readLease } from '../store/leases.ts';
 import { loadObservation } from '../store/pages/observations.ts';
 import { findUnit, openUnitJournal } from '../store/units.ts';
 import { DamagedJournal } from '../unit/chain.ts';
-import { Progress } from '../unit/manifest.ts';
+import { type Artifact, Progress } from '../unit/manifest.ts';
 import type { Covered } from '../unit/packet.ts';
 import { hasRefusedSecret, stillBeneath, type Unit } from '../unit/state.ts';
 import type { CoveredView, UnitView } from '../unit/view.ts';
@@ -77,7 +77,9 @@ async function viewOfCovered(services: Services, covered: Covered, seen: Seen): 
 
 async function viewAlone(services: Services, unit: Unit, seen: Seen): Promise<UnitView> {
   const { store, settings } = services;
-  const change = unit.purged ? undefined : unit.manifest?.change;
+  const { change, since } = (!unit.purged && unit.manifest) || {};
+  const textOf = async (patch?: Artifact) =>
+    patch ? spelledBytes(await loadArtifact(store.db, unit.id, patch.sha256)) : '';
   const expiresAtMs = (unit.endedAt ?? unit.touchedAt) + pageLinkMs;
   const { publicUrl, unsandboxed } = settings;
   const page = publicUrl && pageLink({ publicUrl, key: store.journalKey, unit: unit.id, expiresAtMs });
@@ -85,7 +87,8 @@ async function viewAlone(services: Services, unit: Unit, seen: Seen): Promise<Un
     ...seen,
     unit,
     packet: (await packetOf(services, unit)).packet,
-    patch: change ? spelledBytes(await loadArtifact(store.db, unit.id, change.patch.sha256)) : '',
+    patch: await textOf(change?.patch),
+    patchSince: await textOf(since?.patch),
     unsandboxed,
     links: { check: null, page, sign: settings.oauth && page },
   };

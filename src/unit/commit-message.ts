@@ -46,7 +46,7 @@ export function commitMessage(packet: Packet, lastMessage: string, files: Change
     login: inert(packet.requester.login),
     app: address(packet.committer),
   };
-  const said = profile.agent === 'command' ? '' : lastMessage || (packet.previous?.lastMessage ?? '');
+  const said = profile.agent === 'command' ? '' : lastMessage;
   // "Fix it" on an issue says less than the issue's title.
   const asked = packet.issue && saysNothing(packet.task) ? packet.issue.title : sentenceOf(packet);
   const summary = firstLine(said) || firstLine(asked) || inert(describe(files));

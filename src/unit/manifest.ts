@@ -154,6 +154,19 @@ export const Change = z.strictObject({
 });
 export type Change = z.infer<typeof Change>;
 
+/** How a change differs from the version before it. The host finds that with git. */
+export const Comparison = z.strictObject({
+  /** The tree of the version before, made again on this change's base. `files` differ from it. */
+  from: ObjectId,
+  files: Change.shape.files,
+  /** Paths that only the version before changed, and those that only this one does. */
+  dropped: z.array(z.string()),
+  joined: z.array(z.string()),
+  /** Where the version before does not fit the base any more, so that `from` has conflict markers. */
+  conflicts: z.array(z.string()),
+});
+export type Comparison = z.infer<typeof Comparison>;
+
 /** What an agent waits to have answered, in its own words. */
 export const Question = z.strictObject({ kind: z.enum(['question', 'plan']), text: z.string().min(1) });
 export type Question = z.infer<typeof Question>;
@@ -179,6 +192,8 @@ export const Manifest = z.strictObject({
   /** Set if the outcome is `asked`. */
   question: Question.optional(),
   change: Change.nullable(),
+  /** Set if the packet names a version before. `patch` is cut at the preview limit. */
+  since: Comparison.extend({ patch: Artifact }).optional(),
   checks: z.array(CheckResult),
   /** Absent unless the checks passed and the profile asks for it. */
   evidence: Evidence.optional(),
@@ -201,6 +216,8 @@ export const Manifest = z.strictObject({
   /** What each critic still had to say about the final tree. */
   critics: z.array(z.strictObject({ profile: z.string(), review: Review })),
   setup: z.enum(['none', 'ran', 'cached', 'failed']),
+  /** How setup failed on the base, after which the agent worked without its result. */
+  setupFailure: z.strictObject({ cause: z.string(), output: z.string(), remedy: z.string().optional() }).optional(),
   /** Every package of the policy's `toolchain`, as `name=version=build`. */
   toolchain: z.array(z.string()).optional(),
   refusedHosts: z.array(z.string()),
@@ -214,11 +231,18 @@ export const Manifest = z.strictObject({
 });
 export type Manifest = z.infer<typeof Manifest>;
 
-export const artifactsOf = ({ change, transcript, session }: Manifest): Artifact[] =>
-  [change?.patch, change?.pack, transcript, session].filter((artifact) => artifact != null);
+export const artifactsOf = ({ change, since, transcript, session }: Manifest): Artifact[] =>
+  [change?.patch, change?.pack, since?.patch, transcript, session].filter((artifact) => artifact != null);
+
+/** A failed setup that neither the outcome tells nor the change has mended, so that checks could run. Older manifests have no details. */
+export function failedSetupOf({ outcome, checks, setup, setupFailure }: Manifest): Manifest['setupFailure'] {
+  if (checks.length > 0 || outcome === 'reported' || outcome === 'setup-failed') return undefined;
+  const hadAgent = outcome === 'no-change' || outcome === 'agent-failed';
+  return setupFailure ?? (setup === 'failed' && hadAgent ? { cause: '', output: '' } : undefined);
+}
 
 /** Both ends of a rename count, and so does a conflict that was left as git had it. */
-export const changedPaths = ({ files, conflicts = [] }: Change): string[] => [
+export const changedPaths = ({ files, conflicts = [] }: Pick<Change, 'files' | 'conflicts'>): string[] => [
   ...new Set([
     ...files.flatMap(({ path, from }) => (from === undefined ? [path] : [from, path])),
     ...conflicts.map(({ path }) => path),

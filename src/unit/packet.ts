@@ -104,6 +104,8 @@ export const Packet = z.strictObject({
       commit: ObjectId,
       /** The second parent of a merge, if this packet merges another commit. */
       other: ObjectId.optional(),
+      /** The commit of the version before, with which the result is compared. */
+      shown: ObjectId.optional(),
       feedback: z.string(),
       /** What the feedback answers. */
       question: Question.optional(),
@@ -132,6 +134,16 @@ export const sentenceOf = ({ lead, task }: Pick<Packet, 'lead' | 'task'>): strin
 
 export const hasEarlierChange = ({ previous }: Packet): boolean =>
   previous !== null && previous.commit !== previous.base;
+
+/** A refresh makes the same version again, so its account stands. After feedback, only new words count. */
+export const standingAccount = ({ previous }: Packet): string =>
+  previous?.reason === 'refresh' ? previous.lastMessage : '';
+
+/** The agent's account of this round. In stored manifests, a round in which no agent ran may repeat the one before. */
+export function accountOf(packet: Packet, { lastMessage, transcript }: Manifest): string {
+  const isRepeated = !transcript && lastMessage === packet.previous?.lastMessage;
+  return (isRepeated ? '' : lastMessage) || standingAccount(packet);
+}
 
 /** All feedback that an agent is to follow, oldest first. */
 export function exchangesOf({ previous }: Packet): Exchange[] {

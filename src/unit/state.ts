@@ -2,7 +2,7 @@ import type { ApprovalPolicy } from '../policy/schema.ts';
 import type { CauseRef } from './cause.ts';
 import type { Approval, BranchRisk, Ending, Origin, PushRefusal, RefreshFailure, Terms, VoidReason } from './events.ts';
 import type { Ledger } from './gate/ledger.ts';
-import type { Artifact, Manifest, Question } from './manifest.ts';
+import type { Artifact, Change, Manifest, Question } from './manifest.ts';
 import type { Covered, Person } from './packet.ts';
 import { isLanding, type Statement } from './statement.ts';
 
@@ -40,6 +40,9 @@ export type Candidate = {
   /** Why it gets no branch before it is approved. */
   branchRisk: BranchRisk | null;
 };
+
+/** A change as reviewers were shown it. It has a candidate if it was offered to them. */
+export type Version = { terms: Terms; change: Change; candidate: Candidate | null };
 
 /** An answer or a correction. */
 export type Feedback = {
@@ -118,8 +121,12 @@ type Facts = Omit<Origin, 'pr' | 'trigger'> & {
   earlierManifests: Manifest[];
   /** Results of revisions from which the unit went back. */
   discardedManifests: Manifest[];
+  /** The version that the next revision is compared with. */
+  lastShown: Version | null;
+  /** The version that the current change is compared with. A refresh keeps it. */
+  versionBefore: Version | null;
   /** While a verified candidate is being revised: what the unit goes back to if that fails. */
-  beforeRevision: { terms: Terms; manifest: Manifest; candidate: Candidate } | null;
+  beforeRevision: { terms: Terms; manifest: Manifest; candidate: Candidate; versionBefore: Version | null } | null;
   /** Set once it has gone back. The manifest is null if no attempt finished. */
   failedRevision: { manifest: Manifest | null } | null;
   /** How many transport refs have been used or given up. */
@@ -225,7 +232,10 @@ export const isUnasked = ({ when }: Pick<Origin, 'when'>): boolean =>
   when !== undefined && when !== 'labeled' && when !== 'changes-requested';
 
 /** The parents that the candidate must have. */
-export const parentsOf = ({ terms }: Unit): string[] => [terms.base, ...(terms.other ? [terms.other] : [])];
+export const parentsOf = ({ terms }: Pick<Unit, 'terms'>): string[] => [
+  terms.base,
+  ...(terms.other ? [terms.other] : []),
+];
 
 /** Where the target's head must stand for the candidate alone to land. */
 export const expectedHead = ({ terms }: Unit): string => terms.base;

@@ -12,6 +12,8 @@ export type UnitView = {
   packet: Packet;
   /** The patch of `unit.manifest.change`, up to the preview limit; empty without one. */
   patch: string;
+  /** The same for `unit.manifest.since`. */
+  patchSince?: string;
   /** While a higher unit of a stack awaits approval: the commits beneath it, lowest first. */
   beneath?: CoveredView[];
   /** While an attempt runs. `reconnecting` means that its runner has missed heartbeats and its lease still lasts. */

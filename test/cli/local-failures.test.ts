@@ -72,3 +72,10 @@ test.each([
     expect.stringMatching(`^countersign: .*${said}.*$`),
   ]);
 });
+
+test.each(['true', 'exit 3'])('`run` shows a failed setup when the agent then does `%s`', async (run) => {
+  const profiles = { fix: { agent: 'command', run, verify: ['a'] } };
+  const project = localProject({ [path]: policy({ setup: { run: 'echo no-registry; exit 7' }, profiles }) });
+  const { stdout } = await project.run(['run', 'fix', 'it'], { env });
+  expect(stdout).toMatch(/Setup failed, so the work went on without its result.*status 7.*no-registry/s);
+});

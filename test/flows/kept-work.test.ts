@@ -22,7 +22,7 @@ test.each([
   [
     'undoes everything',
     'rm begun; git checkout -q HEAD~ -- src 2>/dev/null || echo broken > src/answer.txt',
-    'changed nothing',
+    'took back the whole change',
   ],
   ['is unsafe', 'ln -s /etc/passwd link', 'link'],
 ])('after a revision that %s, the verified candidate is offered again', async (_what, again, says) => {

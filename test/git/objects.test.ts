@@ -105,7 +105,7 @@ test('re-applies a change after a force-push, or names the conflicts', async () 
   expect(await read.listFiles(gitDir, tree)).toEqual(['a', 'new']);
   expect(sh(gitDir, `git cat-file blob ${tree}:a`)).toBe('one\n2\n3\n4\nfive');
   const onto = await rewritten({ a: '1\n2\n3\n4\nV\n', 'new/x': 'x' });
-  expect(await reapply(gitDir, { ...change, onto })).toEqual({ ok: false, conflicts: ['a', 'new'] });
+  expect(await reapply(gitDir, { ...change, onto })).toMatchObject({ ok: false, conflicts: ['a', 'new'] });
 });
 
 test('creates a branch once and never moves it', async () => {

@@ -57,6 +57,7 @@ export function site(unit, { fields = {}, activity = [], transcript = null, publ
         repository: {},
         entries: unit.entries,
         activity: state.activity,
+        packet: async (digest) => unit.packets.get(digest),
         transcript: async () => transcript,
       };
     },

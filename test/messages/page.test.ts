@@ -165,7 +165,16 @@ test('every state renders with no stray value, and each that is open updates its
   for (const [name, scene] of Object.entries(scenes)) {
     const view = scene();
     const details = { activity: [], transcript: null };
-    const content = { frame, token: '', view, entries: [], details, reviewer, live: { on: true, version: 'v' } };
+    const content = {
+      frame,
+      token: '',
+      view,
+      entries: [],
+      rounds: [],
+      details,
+      reviewer,
+      live: { on: true, version: 'v' },
+    };
     const page = String(await renderPage(content)).replace(/<script>.*/s, '');
     expect(page, name).not.toMatch(/undefined|\[object |[>"]\s*(false|null|NaN)\b/);
     expect(/data-every="\d/.test(page), name).toBe(!isFinal(view.unit.state));

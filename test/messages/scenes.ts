@@ -85,6 +85,50 @@ const refreshFailed = (failure) => () =>
   history().offer().goStale().add({ type: 'refresh-failed', against: 'x', failure }).view();
 const approval = (fields) => history({ policy: { approval: fields } });
 
+const comparison = {
+  from: commitId('before'),
+  files: [],
+  dropped: [],
+  joined: [],
+  conflicts: [],
+  patch: change().patch,
+};
+
+/** Its revision drops the test, and edits the source again. */
+export const revised = (since = {}) =>
+  history()
+    .offer({ transcript: change().patch })
+    .succeed('revise', { by: 'author', feedback: 'Round half to even.' })
+    .offer({
+      change: change({ commit: commitId('second'), patchId: 'second', files: change().files.slice(0, 1) }),
+      lastMessage: 'Round totals half to even',
+      since: {
+        ...comparison,
+        files: [
+          { path: 'src/cart.js', status: 'modified', added: 1, removed: 1 },
+          { path: 'test/rounding.test.js', status: 'deleted', added: 0, removed: 3 },
+        ],
+        dropped: ['test/rounding.test.js'],
+        ...since,
+      },
+    });
+
+export const patchSince = `diff --git a/src/cart.js b/src/cart.js
+--- a/src/cart.js
++++ b/src/cart.js
+@@ -10 +10 @@
+-  return Math.round(sum * (1 - discount));
++  return halfToEven(sum * (1 - discount));
+diff --git a/test/rounding.test.js b/test/rounding.test.js
+deleted file mode 100644
+--- a/test/rounding.test.js
++++ /dev/null
+@@ -1,3 +0,0 @@
+-test('a total is whole cents', () => {
+-  assert.equal(total([{ cents: 999, count: 1 }], 0.15), 849);
+-});
+`;
+
 /** A view of every state and ending, by the name of its snapshot. */
 export const scenes = {
   queued: () => history().view(),
@@ -138,6 +182,8 @@ export const scenes = {
         lastMessage: '',
       })
       .view(),
+  'awaiting-approval-revised': () => revised().view({ patchSince }),
+  'awaiting-approval-revised-in-vain': () => revised(comparison).view(),
   approved: () => history().offer().approve().view(),
   'approved-push-retried': () => history().offer().approve().beginLanding().view(),
   blocked: () => governed().view(),
@@ -177,6 +223,13 @@ export const scenes = {
     short('no-change', '', {
       failure: null,
       lastMessage: 'Totals are already rounded in `checkout.js`, so I left the code alone.',
+    }),
+  'no-change-without-setup': () =>
+    short('no-change', '', {
+      failure: null,
+      setup: 'failed',
+      setupFailure: { cause: 'Setup exited with status 1.', output: 'npm error code ENOTFOUND' },
+      lastMessage: 'I could not run the tests.',
     }),
   'unsafe-change': () => short('unsafe-change', 'The change adds a private key in test/key.pem.'),
   'agent-failed': () => short('agent-failed', 'The agent exited with status 1.', {}, 'API Error: 529 Overloaded'),

@@ -91,6 +91,7 @@ export function history({
   const rules = rulesFor(Policy.parse({ version: 1, checks: { unit: 'npm test' }, profiles, ...policy }), name);
   const requester = person('author');
   const entries = [];
+  const packets = new Map();
   let nowMs = startMs;
   let frozen;
   let terms;
@@ -114,6 +115,7 @@ export function history({
       context: null,
       previous,
     });
+    packets.set(frozen.digest, frozen.packet);
     const { quorum, signature } = rules.approval;
     terms = { packet: frozen.digest, policy: digest, base, quorum, signed: signature === 'required' };
     return terms;
@@ -128,6 +130,7 @@ export function history({
 
   const self = {
     entries,
+    packets,
     rules,
     get unit() {
       return foldUnit(entries);

@@ -19,6 +19,7 @@ import { concernLines, evidenceLines } from '../../messages/unit/concerns.ts';
 import { hiddenIn, Told } from '../../messages/unit/hidden.ts';
 import { transportPrefix } from '../../unit/names.ts';
 import { coveredBy, type LandingStatement } from '../../unit/statement.ts';
+import { type Clone, sinceToShow } from './since.ts';
 
 /** What a signature would be about. `confirmed` is false if it takes a person to judge what `text` leaves out. */
 export type Subject = { text: string; verdict: string; confirmed: boolean };
@@ -53,7 +54,7 @@ export function toldIn(summary: string, commit: string, inStack: boolean): Told 
   return Told.optional().parse(
     inStack
       ? read(`commit:${commit}`)
-      : { evidence: read('evidence'), skipped: read('skipped'), replies: read('replies') },
+      : { evidence: read('evidence'), skipped: read('skipped'), replies: read('replies'), since: read('since') },
   );
 }
 
@@ -74,8 +75,8 @@ export async function commitsToShow(
     if (![...pinned.values()].includes(candidate))
       throw refuse(`No ref under ${transportPrefix(unit)} holds the candidate ${candidate}.`);
     // A merge is made again here, and only the whole history tells where its sides part.
-    const hasMerge = commits.some(({ other }) => other);
-    await fetchCommits(gitDir, remote, [candidate], hasMerge ? {} : { depth: commits.length + 1 });
+    const depth = commits.some(({ other }) => other) ? undefined : commits.length + 1;
+    await fetchCommits(gitDir, remote, [candidate], depth ? { depth } : {});
     const shown: Subject[] = [];
     // From the top down, since only a commit's true parent is sure to have been fetched.
     for (const [index, signed] of [...commits.entries()].reverse()) {
@@ -84,7 +85,11 @@ export async function commitsToShow(
       const landed = index <= landedUpTo;
       if (other && !landed) await confirmOnBranch(gitDir, remote, other, pull?.base.ref ?? '');
       const merge = other ? await mergeAgain(gitDir, base, other) : undefined;
-      const one = await describe(gitDir, signed, { message, merge, told: toldIn(summary, commit, commits.length > 1) });
+      const one = await describe({ gitDir, remote, depth }, signed, {
+        message,
+        merge,
+        told: toldIn(summary, commit, commits.length > 1),
+      });
       if (commits.length === 1) return one;
       const heading = `Commit ${index + 1} of ${commits.length}: ${commit.slice(0, 12)} of unit ${signed.unit}${landed ? ', landed already' : ''}`;
       shown.unshift({
@@ -117,15 +122,17 @@ async function confirmedMessage(gitDir: string, { name, commit, tree, base, othe
 }
 
 async function describe(
-  gitDir: string,
-  { name, commit, tree, base, other }: Signed,
+  clone: Clone,
+  { name, unit, commit, tree, base, other }: Signed,
   { message, merge, told }: { message: string; merge: GitMerge | undefined; told: Told | undefined },
 ): Promise<Subject> {
+  const { gitDir } = clone;
   const { account, evidence, skipped, replies } = told ?? {};
   const from = merge?.tree ?? base;
   const { files } = await compareTrees(gitDir, from, commit);
   const conflicts = merge ? await resolutionsIn(gitDir, merge, commit) : [];
   const { text, truncated } = await diffText(gitDir, from, commit, 2 * limits.changeBytes, files);
+  const since = told?.since && (await sinceToShow(clone, unit, told.since, { from, merge, tree, files }));
   const verdict = [
     `Confirmed from the git objects: the ${name}'s ${other ? `parents are ${base.slice(0, 12)} and ${other.slice(0, 12)},` : `parent is ${base.slice(0, 12)}`} and its tree is ${tree.slice(0, 12)}.`,
     merge &&
@@ -135,6 +142,7 @@ async function describe(
     truncated && 'The diff is too large, and its end is not shown.',
     !told &&
       "The check does not carry its checks, concerns and replies, so they are NOT shown. Read its own unit's check.",
+    since?.verdict,
     // The diff has pushed them off the screen by now.
     ...concernLines(evidence),
     skipped,
@@ -146,6 +154,7 @@ async function describe(
       indented(message),
       files.map(describeFile).join('\n'),
       text,
+      since?.text,
       replies,
     ),
     verdict: verdict.filter(Boolean).join('\n'),

@@ -6,7 +6,14 @@ import { outcomeTitle } from '../../messages/unit/endings.ts';
 import { checkMark, checkVerdict } from '../../messages/unit/evidence.ts';
 import { explainsRefusal } from '../../messages/unit/notes.ts';
 import { findingPlace } from '../../unit/findings.ts';
-import type { Change, CheckResult, Manifest, Outcome, Review } from '../../unit/manifest.ts';
+import {
+  type Change,
+  type CheckResult,
+  failedSetupOf,
+  type Manifest,
+  type Outcome,
+  type Review,
+} from '../../unit/manifest.ts';
 
 /** What a local run left for the person: a branch if it was verified, and files in the data directory. */
 export type Kept = { branch: string | null; patch: string | null; transcript: string | null };
@@ -49,6 +56,7 @@ const findingLines = ({ summary, findings }: Review): string =>
 export function describeResult(manifest: Manifest, { branch, patch, transcript }: Kept, actions?: string): string {
   const { outcome, failure, change, checks, review, usage, repairs, setup, notes, refusedHosts } = manifest;
   const unexplained = refusedHosts.filter((host) => !explainsRefusal(notes, host));
+  const badSetup = failedSetupOf(manifest);
   const facts = [
     duration(manifest.durationMs),
     manifest.agent.model === null && usage.costUsd === null ? '' : cost([usage]),
@@ -60,6 +68,11 @@ export function describeResult(manifest: Manifest, { branch, patch, transcript }
     [`${outcome}: ${outcomeTitle(manifest)}.`, (outcome !== 'cancelled' || failure?.remedy) && failure?.cause]
       .filter(Boolean)
       .join(' '),
+    badSetup &&
+      titled(
+        'Setup failed, so the work went on without its result',
+        paragraphs(badSetup.cause, lastLines(badSetup.output), badSetup.remedy),
+      ),
     titled('Evidence', evidenceLines(manifest.evidence).join('\n')),
     !manifest.sandboxed && 'This ran without a sandbox (COUNTERSIGN_SANDBOX=none).',
     titled('Plan', manifest.plan),

@@ -5,7 +5,7 @@ import { fingerprint } from '../../formats/ssh-signature.ts';
 import { plural } from '../../formats/text.ts';
 import type { UnitEvent } from '../../unit/events.ts';
 import type { JournalEntry } from '../../unit/fold/fold.ts';
-import type { CheckResult } from '../../unit/manifest.ts';
+import { type CheckResult, failedSetupOf, type Manifest } from '../../unit/manifest.ts';
 import { isLanding, statementLine } from '../../unit/statement.ts';
 import type { UnitView } from '../../unit/view.ts';
 import { moment, short } from '../format.ts';
@@ -34,15 +34,25 @@ const cutNote = (printed: string): Html | false =>
 const printedEnd = (printed: string): Html => html`${cutNote(printed)}${output(printed, 'tail')}`;
 
 /** Empty if a check shows the same output. */
+export function failureOutput({ failure, checks }: Manifest): Html | '' {
+  const printed = failure?.output ?? '';
+  return !printed.trim() || checks.some((check) => check.output === printed) ? '' : printedEnd(printed);
+}
+
+export function setupOutput(manifest: Manifest): Html | '' {
+  const printed = failedSetupOf(manifest)?.output ?? '';
+  return printed.trim() ? printedEnd(printed) : '';
+}
+
 export function failureCard({ unit: { manifest } }: UnitView): Html | '' {
-  const printed = manifest?.failure?.output ?? '';
-  if (!printed.trim() || manifest?.checks.some((check) => check.output === printed)) return '';
-  return card('failure', 'The end of the output', printedEnd(printed));
+  if (!manifest) return '';
+  const [setup, own] = [setupOutput(manifest), failureOutput(manifest)];
+  return html`${setup && card('setup', 'The end of the output of setup', setup)}${own && card('failure', 'The end of the output', own)}`;
 }
 
 const checkTones = { passed: 'good', failed: 'bad', skipped: 'soft' };
 
-function checkRow(check: CheckResult, id: string): Html {
+export function checkRow(check: CheckResult, id: string): Html {
   const status = check.skipped ? 'skipped' : check.passed ? 'passed' : 'failed';
   return html`<details id="${id}-${status}" ${status === 'failed' ? 'open' : ''}>
     <summary><b class="${checkTones[status]}">${checkMark(check)} ${check.name}</b> ${checkVerdict(check)}</summary>

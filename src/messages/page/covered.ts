@@ -5,9 +5,11 @@ import { paragraphs } from '../markdown/markup.ts';
 import { coveredLead, noLongerOffered, placeInStack } from '../unit/covered.ts';
 import { criticsSection } from '../unit/evidence.ts';
 import { request } from '../unit/request.ts';
+import { sinceHeading } from '../unit/revision.ts';
 import { repliesSection } from '../unit/thread-replies.ts';
 import { checkRows, markdown } from './cards.ts';
 import { changedFiles, type UnitPlace } from './change.ts';
+import { sinceBlock } from './rounds.ts';
 import { card, type Html } from './shell.ts';
 
 /** A card for each commit beneath the unit's own, lowest first, with all that its own page shows a signer. */
@@ -17,8 +19,9 @@ export function coveredCards(place: UnitPlace): Html[] {
     const heading = `${placeInStack(place.view, index)}: ${short(commit)}, unit ${unit}${landed ? ', landed already' : ''}`;
     const manifest = view?.unit.manifest;
     if (!view || !manifest) return card(id, heading, html`<p><b class="wait">${noLongerOffered}</b></p>`);
+    const since = sinceBlock(place, view);
     const evidence = html`${markdown(paragraphs(request(view, 60 * KiB), coveredLead(view)))}
-      ${checkRows(view, `${id}-`)}${changedFiles(place, view)}
+      ${checkRows(view, `${id}-`)}${since && html`<h3>${sinceHeading}</h3>${since}<h3>The whole change</h3>`}${changedFiles(place, view)}
       ${markdown(paragraphs(criticsSection(manifest), repliesSection(manifest)))}`;
     return card(
       id,

@@ -10,6 +10,7 @@ import { isFinal, openQuestion, type Unit, wouldBar } from '../../unit/state.ts'
 import { isLanding, type Statement, statementLine } from '../../unit/statement.ts';
 import { short, targetUrl } from '../format.ts';
 import { visible } from '../markdown/defuse.ts';
+import { changedNothing } from '../unit/revision.ts';
 import { unsignedApproval } from '../unit/signing.ts';
 import { isWorking, needsSignature, setback, storyOf } from '../unit/story.ts';
 import { markdown } from './cards.ts';
@@ -94,6 +95,8 @@ function verdictNote({ view }: UnitPlace, verdict: Verdict): Html {
       // The Sign button is just below, and would seem to be for the revised change.
       if (needsSignature(view) && view.unit.failedRevision)
         return html`<div class="verdict bad" role="status">${markdown(setback(view.unit))}</div>`;
+      if (changedNothing(view.unit) && !view.unit.ending) return note('wait', 'The revision changed nothing.', now);
+      if (['unverified', 'failed'].includes(view.unit.state)) return note('bad', 'That gave nothing to sign.', now);
       return note('good', 'The App has done as you said.', now);
     case 'refused':
       return note('bad', 'The App refused.', raw(replyRenderer.render(visible(verdict.reply))));

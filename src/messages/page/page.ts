@@ -17,12 +17,14 @@ import { checksCard, failureCard, markdown, signaturesCard, timelineCard } from 
 import { changeCard, type UnitPlace, unitPath } from './change.ts';
 import { coveredCards } from './covered.ts';
 import { decideCard, decisionSubject, mightSign, type Reviewer } from './decide.ts';
+import { type PageRound, roundsCard, sinceCard } from './rounds.ts';
 import { card, type Html, shell, tones } from './shell.ts';
 import { standingOf } from './standing.ts';
 import { conversationList, type TranscriptItem } from './transcript.ts';
 
 type PageContent = UnitPlace & {
   entries: readonly JournalEntry<UnitEvent>[];
+  rounds: readonly PageRound[];
   /** Null where the transcript and the cost must be left out. */
   details: { activity: readonly string[]; transcript: { said: TranscriptItem[]; cut: boolean } | null } | null;
   /** Whether the page updates itself, and the name of what it shows now. */
@@ -110,10 +112,12 @@ export function renderPage(content: PageContent): Html {
         ${needsSignature(view) && sectionCard(subjectSection(view))}
         ${showsWork && failureCard(view)}
         ${showsWork && checksCard(view)}
+        ${sinceCard(content)}
         ${showsWork && changeCard(content)}
         ${[...said, actionsSection(view)].map(sectionCard)}
         ${!asks && decide}
         ${showsWork && transcriptCard(content)}
+        ${roundsCard(content, content.rounds, details !== null)}
       </main>
       <aside id="side" data-live>${timelineCard(view, entries)}${pauseLink(content)}</aside>
     </div>`;

@@ -85,7 +85,7 @@ async function loadDiff(file) {
   if (!link) return;
   const diff = await fetch(link.href).then(parse).then((page) => page.getElementById('diff'), () => null);
   if (diff && link.isConnected) link.parentNode.replaceWith(...diff.children);
-  else link.textContent = 'The diff did not load. Open it to see why.';
+  else link.textContent = 'It did not load. Open it to see why.';
 }
 const queueDiff = (file) => lanes.push(lanes.shift().then(() => loadDiff(file)));
 

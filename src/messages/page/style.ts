@@ -77,6 +77,9 @@ h2, h3 { margin: 0 0 .7rem; }
 .transcript .error { color: var(--bad); }
 .scroll:last-child { margin-bottom: 0; }
 .signature + .signature { margin-top: .75rem; padding-top: .75rem; border-top: 1px solid var(--line); }
+.round { border-top: 1px solid var(--line); }
+.round summary { padding: .65rem 0; }
+.round[open] { padding-bottom: .75rem; }
 .signature small { display: block; }
 
 .files { padding: 0; list-style: none; }

@@ -19,6 +19,7 @@ import { hidden } from './hidden.ts';
 import { sandboxWarning } from './notices.ts';
 import { refusedAttestation } from './push-refusals.ts';
 import { request, taskBytes } from './request.ts';
+import { toldSince } from './revision.ts';
 import { howToSign, subjectSection } from './signing.ts';
 import { skippedSentence, wasChecked } from './skipped.ts';
 import { isWorking, needsSignature, storyOf } from './story.ts';
@@ -126,7 +127,9 @@ function evidenceMarker({ unit }: UnitView): string {
   if (unit.state !== 'awaiting-approval' || !unit.manifest) return '';
   const { evidence, checks, replies } = unit.manifest;
   const skipped = skippedSentence(checks);
+  const since = toldSince(unit);
   return paragraphs(
+    since && hidden('since', since),
     evidence && hidden('evidence', evidence),
     skipped && hidden('skipped', skipped),
     replies && hidden('replies', repliesAsText(unit.manifest)),

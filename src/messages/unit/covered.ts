@@ -5,9 +5,10 @@ import type { CoveredView, UnitView } from '../../unit/view.ts';
 import { short } from '../format.ts';
 import { bullets, folded, link, paragraphs, section, sentences } from '../markdown/markup.ts';
 import { code, words } from '../markdown/text.ts';
-import { changeSection, checkMark, checksSection, checkVerdict, criticsSection } from './evidence.ts';
+import { changeSection, checkMark, checksSection, checkVerdict, criticsSection, sinceSection } from './evidence.ts';
 import { hidden, type Told } from './hidden.ts';
 import { request } from './request.ts';
+import { toldSince } from './revision.ts';
 import { skippedSentence } from './skipped.ts';
 import { candidateSentence, withEvidence } from './story.ts';
 import { repliesAsText, repliesInCheckBytes, repliesOnLanding, repliesSection } from './thread-replies.ts';
@@ -54,6 +55,7 @@ function evidenceOf(view: UnitView, commits: number, withDiff: boolean): string 
   const { manifest } = view.unit;
   if (!manifest) return '';
   const parts = [
+    sinceSection(view, { commits, withDiff }),
     changeSection(view, manifest, { commits, withDiff }),
     checksSection(view, manifest),
     criticsSection(manifest),
@@ -104,7 +106,9 @@ function toldOf({ unit, packet, ci }: UnitView): Told {
     ...(manifest?.checks ?? []).map((check) => `${checkMark(check)} ${check.name} ${checkVerdict(check)}`),
     ...ci.filter(({ status }) => status !== 'passed').map(({ name, status }) => `CI: ${name} ${status}`),
   ];
+  const since = toldSince(unit);
   return {
+    ...(since && { since }),
     account: account.filter(Boolean).join('\n'),
     ...(manifest?.evidence && { evidence: manifest.evidence }),
     skipped: skippedSentence(manifest?.checks ?? []),

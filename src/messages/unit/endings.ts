@@ -1,7 +1,7 @@
 import { limits } from '../../formats/limits.ts';
 import { plural } from '../../formats/text.ts';
 import type { Ending, PushRefusal } from '../../unit/events.ts';
-import { blocks, type Manifest, type Outcome } from '../../unit/manifest.ts';
+import { blocks, failedSetupOf, type Manifest, type Outcome } from '../../unit/manifest.ts';
 import type { UnitView } from '../../unit/view.ts';
 import { command, commitLink, listed } from '../format.ts';
 import { paragraphs, sentences } from '../markdown/markup.ts';
@@ -10,6 +10,7 @@ import { targetWords } from '../target-words.ts';
 import { evidenceLead, withConcerns } from './concerns.ts';
 import { githubSaid, refusals } from './push-refusals.ts';
 import { earlierFindings, reviewSummary } from './review.ts';
+import { sinceLine } from './revision.ts';
 import { skippedVerdict, wasChecked } from './skipped.ts';
 import { whereAnswered } from './thread-replies.ts';
 
@@ -40,11 +41,24 @@ export const outcomeTitle = ({
   outcome,
   checks,
   evidence,
-}: Pick<Manifest, 'outcome' | 'checks' | 'evidence'>): string => {
+  since,
+}: Pick<Manifest, 'outcome' | 'checks' | 'evidence' | 'since'>): string => {
+  if (outcome === 'no-change' && since?.files.length) return 'The agent took back the whole change';
   const isUnfinished = outcome === 'verify-failed' && !checks.some(blocks);
   const partial = outcome === 'verified' ? skippedVerdict(checks)?.replace(/^no/, 'No') : undefined;
   return (isUnfinished ? 'The change was not verified' : (partial ?? outcomeTitles[outcome])) + withConcerns(evidence);
 };
+
+/** Often the reason why an agent failed or changed nothing. */
+export function failedSetup(manifest: Manifest): string {
+  const { cause, remedy } = failedSetupOf(manifest) ?? {};
+  if (cause === undefined) return '';
+  return sentences(
+    '**Setup failed, so the work went on without its result.**',
+    words(cause, 600),
+    words(remedy ?? '', 1000),
+  );
+}
 
 const retry = (view: UnitView): string => `comment ${command(view, 'retry')}`;
 
@@ -92,7 +106,7 @@ export function shortfallStory(view: UnitView, manifest: Manifest, outcome: Shor
   const lead =
     outcome === 'no-change'
       ? paragraphs(
-          `The agent finished without changing a file.${lastMessage.trim() && ' It said:'}`,
+          `${manifest.since?.files.length ? title : 'The agent finished without changing a file'}.${lastMessage.trim() && ' It said:'}`,
           prose(lastMessage, 12_000),
         )
       : sentences(
@@ -105,7 +119,11 @@ export function shortfallStory(view: UnitView, manifest: Manifest, outcome: Shor
   const own = words(failure?.remedy ?? '', 1000);
   // The runner knows the very cause. Only the ways to go on from a kept tree are worth adding to its remedy.
   const general = own && view.unit.state !== 'unverified' ? `To try again, ${retry(view)}.` : remedyFor(view, outcome);
-  return { title, lead: paragraphs(lead, evidenceLead(manifest.evidence)), next: sentences(own, general) };
+  return {
+    title,
+    lead: paragraphs(failedSetup(manifest), lead, sinceLine(view.unit), evidenceLead(manifest.evidence)),
+    next: sentences(own, general),
+  };
 }
 
 const shellWord = (word: string): string =>
@@ -141,8 +159,14 @@ function handedOver(view: UnitView, { kind, message }: PushRefusal): Story {
 }
 
 function reported(view: UnitView): Story {
-  const review = view.unit.manifest?.review;
-  if (!review) return { title: 'Answered', lead: whereAnswered(view.unit), next: '' };
+  const { manifest } = view.unit;
+  const review = manifest?.review;
+  if (!review)
+    return {
+      title: 'Answered',
+      lead: paragraphs(manifest && failedSetup(manifest), whereAnswered(view.unit)),
+      next: '',
+    };
   const { length } = review.findings;
   const noun = view.packet.earlierReview ? 'new finding' : 'finding';
   const found = length === 0 ? `no ${noun}s` : plural(length, noun);

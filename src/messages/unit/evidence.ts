@@ -5,13 +5,15 @@ import { proposalBudget } from '../../policy/rules.ts';
 import type { Profile } from '../../policy/schema.ts';
 import { type Finding, findingPlace } from '../../unit/findings.ts';
 import type { Ledger, Proposal } from '../../unit/gate/ledger.ts';
-import { blocks, type Change, type CheckResult, hasFailed, type Manifest } from '../../unit/manifest.ts';
+import { blocks, type Change, type CheckResult, failedSetupOf, hasFailed, type Manifest } from '../../unit/manifest.ts';
+import { accountOf } from '../../unit/packet.ts';
 import type { UnitView } from '../../unit/view.ts';
 import { bulletsOf, describeConflict, diffUrl, duration, lineCounts, listed, unseenIn } from '../format.ts';
 import { bullets, folded, link, paragraphs, section, sentences } from '../markdown/markup.ts';
 import { block, code, prose, words } from '../markdown/text.ts';
 import { attachmentNotes } from './attachments.ts';
 import { explainsRefusal } from './notes.ts';
+import { sinceHeading, sinceLead, sinceView } from './revision.ts';
 import { repliesInCheckBytes, repliesSection } from './thread-replies.ts';
 
 export const severityLabels: Record<Finding['severity'], string> = { error: 'Error', warning: 'Warning', info: 'Note' };
@@ -135,6 +137,26 @@ function fileList({ files }: Change, commits: number): string {
   );
 }
 
+function diffBlock(view: UnitView, shares: number): string {
+  // Blob ids tell a reader nothing.
+  const patch = generatedLast(view.patch).replace(/(?<=\n)index \w+\.\.\w+( \d+)?\n/g, '');
+  const maxBytes = Math.max(KiB, Math.floor((16 * KiB) / shares));
+  const diff = patch.trim() && block(patch, { language: 'diff', maxBytes });
+  return diff.split('\n').length > 80 ? folded('Diff', diff) : diff;
+}
+
+/** It gets a third of the room of the whole change, which is what is signed. */
+export function sinceSection(view: UnitView, { commits, withDiff }: { commits: number; withDiff: boolean }): string {
+  const between = sinceView(view);
+  const change = between?.unit.manifest?.change;
+  return section(
+    sinceHeading,
+    sinceLead(view.unit),
+    change && fileList(change, 3 * commits),
+    between && withDiff && diffBlock(between, 3 * commits),
+  );
+}
+
 /** The `commits` that are shown together share the room that one would have. */
 export function changeSection(
   view: UnitView,
@@ -143,10 +165,6 @@ export function changeSection(
 ): string {
   // An unsafe change may hold a secret.
   if (!change || outcome === 'unsafe-change') return '';
-  // Blob ids tell a reader nothing.
-  const patch = generatedLast(view.patch).replace(/(?<=\n)index \w+\.\.\w+( \d+)?\n/g, '');
-  const maxBytes = Math.max(KiB, Math.floor((16 * KiB) / commits));
-  const diff = withDiff && patch.trim() ? block(patch, { language: 'diff', maxBytes }) : '';
   const url = diffUrl(view) ?? view.links.page;
   return section(
     outcome === 'verified' ? 'Change' : 'Change, which cannot be approved',
@@ -159,8 +177,8 @@ export function changeSection(
     ),
     change.conflicts?.length && change.files.length > 0 ? 'Edited:' : '',
     fileList(change, commits),
-    diff.split('\n').length > 80 ? folded('Diff', diff) : diff,
-    url && patch.trim() && link('Open the whole diff', url),
+    withDiff && diffBlock(view, commits),
+    url && view.patch.trim() && link('Open the whole diff', url),
   );
 }
 
@@ -235,12 +253,12 @@ function failureOutput({ failure, checks }: Manifest): string {
 
 /** In the agent's own words, which prove nothing. */
 export function testimony({ packet }: UnitView, manifest: Manifest): string[] {
-  const { outcome, lastMessage, plan, answer, review } = manifest;
-  const account = outcome === 'no-change' || outcome === 'reported' ? '' : lastMessage || packet.previous?.lastMessage;
+  const { outcome, plan, answer, review } = manifest;
+  const account = outcome === 'no-change' || outcome === 'reported' ? '' : accountOf(packet, manifest);
   return [
     section('Answer', prose(answer ?? '', 30 * KiB)),
     section('Findings', bulletsOf(gravestFirst(review?.findings ?? []), 40, findingLine)),
-    section('The agent says', prose(account ?? '', 3 * KiB)),
+    section('The agent says', prose(account, 3 * KiB)),
     section('Plan', prose(manifest.question?.kind === 'plan' ? '' : (plan ?? ''), 4 * KiB)),
   ];
 }
@@ -256,9 +274,12 @@ export function evidenceSections(view: UnitView): string[] {
   const { manifest } = view.unit;
   if (!manifest) return [actionsSection(view)];
   const commits = (view.beneath?.length ?? 0) + 1;
+  const printed = failedSetupOf(manifest)?.output.trim();
   const facts = [changeSection(view, manifest, { commits, withDiff: true }), checksSection(view, manifest)];
   return [
+    section('The end of the output of setup', printed && block(printed, { keep: 'tail', maxBytes: 4 * KiB })),
     failureOutput(manifest),
+    sinceSection(view, { commits, withDiff: true }),
     ...(manifest.outcome === 'verified' ? facts : facts.toReversed()),
     criticsSection(manifest),
     repliesSection(manifest, repliesInCheckBytes / commits),

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { canonicalJson } from '../../formats/json.ts';
+import { canonicalJson, ObjectId } from '../../formats/json.ts';
 import { Evidence } from '../../unit/manifest.ts';
 
 /** What a check's summary carries for `countersign approve`, unseen by readers. */
-type Kind = 'action' | 'evidence' | 'skipped' | 'replies' | `commit:${string}`;
+type Kind = 'action' | 'evidence' | 'skipped' | 'replies' | 'since' | `commit:${string}`;
 
 /** What only the App can tell of one commit, as plain text. `account` has the request and the checks. */
 export const Told = z.object({
@@ -11,6 +11,8 @@ export const Told = z.object({
   evidence: Evidence.loose().optional(),
   skipped: z.string().optional(),
   replies: z.string().optional(),
+  /** The version before, and how this one differs from it. */
+  since: z.object({ commit: ObjectId, text: z.string() }).optional(),
 });
 export type Told = z.infer<typeof Told>;
 

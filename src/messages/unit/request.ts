@@ -47,19 +47,24 @@ function earlierFeedback({ previous }: UnitView['packet'], maxBytes: number): st
   );
 }
 
-/** Who asked for what. */
-export function request({ unit, packet }: UnitView, maxBytes = taskBytes): string {
-  const task = prose(sentenceOf(packet), maxBytes);
+/** Who gave the feedback in the packet with this digest, and their words. Empty if it holds none. */
+export function feedbackIn(unit: Unit, digest: string, packet: UnitView['packet'], maxBytes: number): string {
   const feedback = packet.previous?.reason === 'revise' && prose(packet.previous.feedback, maxBytes);
-  const reviser = unit.revisers.get(unit.terms.packet);
+  const reviser = unit.revisers.get(digest);
   const did = packet.previous?.question
     ? 'answered'
     : packet.previous?.interrupted
       ? 'corrected the agent'
       : 'asked for this revision';
   // Words that came close together are one piece of feedback.
-  const together = unit.feedback.filter((one) => one.packet === unit.terms.packet).map(({ by }) => by.login);
+  const together = unit.feedback.filter((one) => one.packet === digest).map(({ by }) => by.login);
   const speakers = [...new Set([...together, reviser?.login ?? ''])].map((name) => login(name));
-  const revised = feedback && `${speakers.join(' and ')} ${did}:`;
-  return paragraphs(`${whoAsked(unit)}${task ? ':' : '.'}`, task, earlierFeedback(packet, maxBytes), revised, feedback);
+  return feedback ? paragraphs(`${speakers.join(' and ')} ${did}:`, feedback) : '';
+}
+
+/** Who asked for what. */
+export function request({ unit, packet }: UnitView, maxBytes = taskBytes): string {
+  const task = prose(sentenceOf(packet), maxBytes);
+  const feedback = feedbackIn(unit, unit.terms.packet, packet, maxBytes);
+  return paragraphs(`${whoAsked(unit)}${task ? ':' : '.'}`, task, earlierFeedback(packet, maxBytes), feedback);
 }

@@ -20,9 +20,10 @@ import { code, login, words } from '../markdown/text.ts';
 import { targetWords } from '../target-words.ts';
 import { adoptionStory } from './adoption.ts';
 import { evidenceLead, withConcerns } from './concerns.ts';
-import { endingStory, outcomeTitle, type Story, shortfallStory } from './endings.ts';
+import { endingStory, failedSetup, outcomeTitle, type Story, shortfallStory } from './endings.ts';
 import { refusedCandidateStory, signAgainReasons } from './push-refusals.ts';
 import { feedbackStory, heldFeedbackStory, questionStory } from './question.ts';
+import { sinceLine } from './revision.ts';
 import { skippedSentence, skippedVerdict } from './skipped.ts';
 import { builtOn, lostSupport, outOfPlaceStory, queuedStory, rebuilt } from './stacking.ts';
 import { refusedInThreads, repliesOnLanding } from './thread-replies.ts';
@@ -144,7 +145,11 @@ export function setback({ failedRevision }: Unit): string {
   const { manifest } = failedRevision;
   if (manifest?.outcome === 'asked') return '**The revision was given up, so this is the change from before it.**';
   const why = manifest ? (manifest.failure?.cause ?? `${outcomeTitle(manifest)}.`) : 'No runner could finish it.';
-  return `**The revision failed, so this is the change from before it.** ${words(why, 600)}`;
+  return sentences(
+    '**The revision failed, so this is the change from before it.**',
+    words(why, 600),
+    manifest && failedSetup(manifest),
+  );
 }
 
 function noBranch({ candidate }: Unit): string {
@@ -194,6 +199,7 @@ function offered(view: UnitView): Story {
       manifest,
       sentences(
         setback(view.unit),
+        sinceLine(view.unit),
         view.unit.signAgainBecause && signAgainReasons[view.unit.signAgainBecause],
         candidateSentence(view),
         terms.adopts

@@ -20,7 +20,7 @@ import { ImpossibleHistory } from '../../unit/gate/ledger.ts';
 import { artifactsOf, type Manifest } from '../../unit/manifest.ts';
 import { type FrozenPacket, instructionsCommit } from '../../unit/packet.ts';
 import { dollars } from '../../unit/spend/budget.ts';
-import { hasPendingFeedback, isUnasked } from '../../unit/state.ts';
+import { hasPendingFeedback, isUnasked, parentsOf } from '../../unit/state.ts';
 import { watch } from '../../unit/watcher.ts';
 import { actionJournalOf, type Claim } from './governed.ts';
 import { persisting } from './persist.ts';
@@ -129,6 +129,12 @@ async function prepare(loaded: LoadedUnit): Promise<FrozenPacket> {
   ]);
   if (previous)
     await fetchChange(loaded, [previous.base, ...(previous.other ? [previous.other] : other)], previous.commit);
+  const before = journal.state.versionBefore;
+  // A force-push may have taken its base away. The result then says that it could not be compared.
+  if (before && before.change.commit !== previous?.commit)
+    await fetchChange(loaded, parentsOf(before), before.change.commit).catch((err) =>
+      services.log.warn({ err }, 'the version before could not be fetched'),
+    );
   return frozen;
 }
 

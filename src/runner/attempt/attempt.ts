@@ -1,7 +1,7 @@
 import { describeAdoption } from '../../git/adopted.ts';
 import { changesFiles } from '../../policy/schema.ts';
 import type { Manifest } from '../../unit/manifest.ts';
-import { type FrozenPacket, hasEarlierChange } from '../../unit/packet.ts';
+import { type FrozenPacket, hasEarlierChange, standingAccount } from '../../unit/packet.ts';
 import { concernsFailure, gatherEvidence } from '../evidence/gather.ts';
 import { type Checkpoint, loadCheckpoint, savePause } from '../governed/checkpoint.ts';
 import { openWorkspace } from '../governed/workspace.ts';
@@ -71,6 +71,7 @@ async function runStages(
 
   // Base. A clean merge, a refresh and an adoption are checked as they are, with no agent.
   const base = await baseOf(resources, packet);
+  reached.base = base;
   const isCleanMerge = base.merging?.conflicts.length === 0;
   const adopted = packet.adopts?.commits.map(({ commit }) => commit);
   const needsAgent = !adopted && (packet.previous ? packet.previous.reason !== 'refresh' : !isCleanMerge);
@@ -86,7 +87,7 @@ async function runStages(
   // The change that is there already is committed first, so that an attempt that stops early does not lose it.
   if (adopted) reached.judged = unjudged(await describeAdoption(base.gitDir, packet.base, adopted, host.save));
   else if (tree && (hasEarlierChange(packet) || restored || !needsAgent)) {
-    const commit = (files: string) => changeOfTree(host, packet, base, files, packet.previous?.lastMessage ?? '');
+    const commit = (files: string) => changeOfTree(host, packet, base, files, standingAccount(packet));
     reached.judged = unjudged(await (governed ? patiently(() => commit(governed.files().tree)) : commit(tree)));
   }
   reached.hasTree = true;

@@ -16,12 +16,14 @@ import {
   type Outcome,
   type Resumable,
 } from '../../unit/manifest.ts';
-import type { FrozenPacket } from '../../unit/packet.ts';
+import { type FrozenPacket, standingAccount } from '../../unit/packet.ts';
 import type { ThreadReply } from '../../unit/thread-replies.ts';
 import type { Checkpoint } from '../governed/checkpoint.ts';
 import type { Setups } from '../setup/setup.ts';
 import type { Conversation } from '../turn/conversation.ts';
 import { checkOutput } from '../turn/prompt.ts';
+import { sinceVersionBefore } from '../verify/since.ts';
+import type { Base } from './base.ts';
 import { type AttemptEnding, type Failure, Halt, interrupted, setupFailed } from './halt.ts';
 import type { Opened, Resources } from './resources.ts';
 import type { Stop } from './work.ts';
@@ -34,6 +36,7 @@ export const unjudged = (change: Change | null): Omit<Judged, 'evidence'> => ({ 
 /** The results of the stages that an attempt got to. */
 export type Reached = {
   judged: Judged;
+  base?: Base;
   /** `judged` holds the work of earlier attempts, so this one can stop without losing it. */
   hasTree?: boolean;
   /** The last tree was refused, perhaps for a secret that the agent's words and conversation hold too. */
@@ -94,6 +97,7 @@ export async function manifestOf(
   ending: Stop,
   {
     judged,
+    base,
     setups,
     conversation,
     toolchain,
@@ -111,7 +115,7 @@ export async function manifestOf(
   // An agent that wrote a secret has usually said it too, and perhaps in a form that no scan knows.
   const shown = (text: string | null | undefined) =>
     isUnsafe || !text ? null : resources.patiently(() => withoutSecrets(agents.redact(text)));
-  const lastMessage = (await shown(said?.lastMessage ?? previous?.lastMessage)) ?? '';
+  const lastMessage = (await shown(said?.lastMessage ?? standingAccount(packet))) ?? '';
   const { outcome, failure, question } = host.signal.aborted || ending.outcome === 'paused' ? cancelled : ending;
   const asks = await shown(question?.text);
   const plan = question?.kind === 'plan' ? asks : await shown(conversation ? conversation.plan() : previous?.plan);
@@ -130,6 +134,12 @@ export async function manifestOf(
     outcome === 'asked' || outcome === 'interrupted'
       ? unjudged(judged.change)
       : { ...results, ...(evidence && { evidence: evidenceOf(evidence) }) };
+  const isKept = outcome !== 'unsafe-change' && outcome !== 'cancelled';
+  const since =
+    base && isKept && (judged.change || outcome === 'no-change')
+      ? await resources.patiently(() => sinceVersionBefore(host, packet, base, judged.change))
+      : undefined;
+  const setupFailure = setups?.failure();
   return {
     version: 1,
     unit: packet.unit,
@@ -140,9 +150,8 @@ export async function manifestOf(
     failure:
       failure && isOfScript(outcome, policy.rules) ? withMissingService(failure, judged.checks, policy.rules) : failure,
     ...(question && asks && { question: { kind: question.kind, text: asks } }),
-    ...(outcome === 'unsafe-change' || outcome === 'cancelled'
-      ? { ...unjudged(null), session: null }
-      : { ...found, session }),
+    ...(isKept ? { ...found, session } : { ...unjudged(null), session: null }),
+    ...(since && { since }),
     agent: said?.agent ?? {
       name: policy.rules.profile.agent,
       version: null,
@@ -155,6 +164,7 @@ export async function manifestOf(
     review: report?.review ?? null,
     ...(replies.length > 0 && { replies }),
     setup: setups?.status() ?? 'none',
+    ...(setupFailure && { setupFailure: withMissingService(setupFailure, [], policy.rules) }),
     ...(toolchain && { toolchain }),
     ...log.entries(),
     ...tally.used(),

@@ -104,11 +104,15 @@ export type Setups = ReturnType<typeof openSetups>;
 /** Runs the policy's `setup` when a tree first needs it. */
 export function openSetups(environment: Environment) {
   let status: Manifest['setup'] = 'none';
+  let failure: Failure | null = null;
   let onBase: Promise<Setup> | undefined;
-  const provide = (rehearsal: boolean) =>
-    cachedOrMade(environment, rehearsal, (now) => {
+  async function provide(rehearsal: boolean): Promise<Setup> {
+    const provided = await cachedOrMade(environment, rehearsal, (now) => {
       status = now;
     });
+    failure = provided.failure;
+    return provided;
+  }
   const { setup } = environment.packet.policy.rules;
   const madeFor = askedOnce(async (commit: string) =>
     setup ? runSetup(environment, setup, commit, 'read-only') : noSetup,
@@ -120,6 +124,7 @@ export function openSetups(environment: Environment) {
     serves,
     /** How setup went on the base. */
     status: () => status,
+    failure: () => failure,
     /** Setup for the base, from the cache if it is there. */
     onBase: (): Promise<Setup> => (onBase ??= provide(false)),
     /** Setup for the base with the network that a changed tree would get, so that it fails now if it would fail then. */

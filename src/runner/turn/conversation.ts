@@ -189,7 +189,7 @@ export async function openConversation({ environment, agents, tally, packetJson 
     replies,
     /** The manifest's part of the conversation, as far as it has come. */
     said: () => said,
-    lastMessage: (): string => said.lastMessage ?? packet.previous?.lastMessage ?? '',
+    lastMessage: (): string => said.lastMessage ?? '',
     /** A governed agent's summary stands for its last message. */
     adoptSummary(lastMessage: string): void {
       said = { ...said, lastMessage };

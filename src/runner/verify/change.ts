@@ -22,7 +22,7 @@ import type { AttemptHost } from '../attempt/host.ts';
 import type { Resources } from '../attempt/resources.ts';
 
 /** What git merges by itself is nobody's change, so `paths` and the scan for secrets leave it alone. */
-const measuredFrom = ({ merging, commit }: Base): string => merging?.tree ?? commit;
+export const measuredFrom = ({ merging, commit }: Base): string => merging?.tree ?? commit;
 
 const unsafeChange = (reasons: readonly string[]): Halt =>
   new Halt({

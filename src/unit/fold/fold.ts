@@ -13,6 +13,7 @@ import { applyStackEvent } from './stacking.ts';
 import { isAtRest, restore, takeSuccessorPacket } from './successors.ts';
 import { thaw } from './thaw.ts';
 import { end, enter, retireStatements } from './transitions.ts';
+import { noteShown } from './versions.ts';
 
 /** An event with its time, and the packet and policy that it is bound to. */
 export type JournalEntry<Event> = { at: number; packet: string | null; policy: string | null; event: Event };
@@ -29,6 +30,7 @@ export function foldUnit(entries: readonly JournalEntry<UnitEvent>[]): Unit {
     if (entry !== first) notingLapses(unit, entry.event, () => apply(unit, entry.event, entry.at));
     if (losesPlace(unit)) unit.rank = Infinity;
     countNotice(unit);
+    noteShown(unit);
     insist(entry.packet === unit.terms.packet && entry.policy === unit.terms.policy, 'an event is for another packet');
   }
   return unit;
@@ -65,6 +67,8 @@ const open = (
   earlierManifests: [],
   discardedManifests: [],
   candidate: null,
+  lastShown: null,
+  versionBefore: null,
   beforeRevision: null,
   failedRevision: null,
   transportRefs: 0,

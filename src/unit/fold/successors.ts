@@ -13,6 +13,10 @@ export const isAtRest = (unit: Unit): boolean => !unit.ledger.pending && !unit.e
 export const canHaveSuccessor = (unit: Unit): boolean =>
   ['awaiting-approval', 'stale', 'unverified'].includes(unit.state) && isAtRest(unit);
 
+/** The version with which the result of a successor packet is compared. */
+export const comparedWith = (unit: Unit, reason: 'refresh' | 'revise'): Unit['versionBefore'] =>
+  reason === 'revise' ? unit.lastShown : unit.versionBefore;
+
 export function takeSuccessorPacket(
   unit: Unit,
   { terms, reason, by, rank, without = [], takes, askers = [] }: Extract<UnitEvent, { type: 'succeeded' }>,
@@ -33,11 +37,12 @@ export function takeSuccessorPacket(
     addRequester(unit, asker);
   }
   if (unit.head !== frozenHead(terms)) unit.headMovedAt = at;
-  const { manifest, candidate } = unit;
+  const { manifest, candidate, versionBefore } = unit;
   // An answer or a correction goes on with the revision that is under way.
   const kept = takes ? unit.beforeRevision : null;
   Object.assign(unit, {
-    beforeRevision: reason === 'revise' && candidate ? { terms: unit.terms, manifest, candidate } : kept,
+    beforeRevision: reason === 'revise' && candidate ? { terms: unit.terms, manifest, candidate, versionBefore } : kept,
+    versionBefore: comparedWith(unit, reason),
     // A refreshed change still lacks what that revision asked for.
     failedRevision: reason === 'refresh' ? unit.failedRevision : null,
     state: 'queued',

@@ -7,7 +7,7 @@ import { diffOfFile } from '../../git/file-diff.ts';
 import { gitMerge } from '../../git/merge.ts';
 import { fileDiffBytes } from '../../messages/page/diff.ts';
 import { progressOf, viewOf, watchAttempt } from '../../render/view.ts';
-import { fetchChange, loadJournal } from '../../services/loaded-unit.ts';
+import { fetchChange, loadJournal, packetOf } from '../../services/loaded-unit.ts';
 import type { Repository } from '../../services/repository.ts';
 import type { Services } from '../../services/services.ts';
 import { loadArtifact } from '../../store/artifacts.ts';
@@ -67,17 +67,15 @@ export function unitLoader(services: Services, access: Access) {
     });
     if (!stored && isFinal(unit.state)) await saveObservation(store, view, { ownerLists });
     const check = unit.ledger.done.get(checkKey(unit.head))?.receipt.url;
-    const transcript = unit.purged
-      ? undefined
-      : [unit.manifest, ...unit.earlierManifests.toReversed()].find((one) => one?.transcript)?.transcript;
     return {
       view: { ...view, links: { ...view.links, check: typeof check === 'string' ? check : null } },
       entries,
       ownerLists,
       repository,
       activity: (await watchAttempt(services, unit)).note?.activity ?? [],
-      transcript: async () =>
-        transcript ? promisify(gunzip)(await loadArtifact(store.db, id, transcript.sha256)) : null,
+      packet: async (packet) => (await packetOf(services, { id, terms: { packet } })).packet,
+      transcript: async ({ transcript }) =>
+        transcript && !unit.purged ? promisify(gunzip)(await loadArtifact(store.db, id, transcript.sha256)) : null,
       async fetchDiff(commit, file) {
         if (!repository) return null;
         await fetchChange({ services, repository, row, journal }, parentsOf(unit), commit);

@@ -3,13 +3,16 @@ import { renderFilePage, storedDiffs } from '../../messages/page/change.ts';
 import { decisionSubject, type Reviewer } from '../../messages/page/decide.ts';
 import { diffTable, type FileDiff } from '../../messages/page/diff.ts';
 import { renderPage } from '../../messages/page/page.ts';
+import { renderRoundPage } from '../../messages/page/rounds.ts';
+import { sinceView } from '../../messages/unit/revision.ts';
 import { isWorking } from '../../messages/unit/story.ts';
 import type { Repository } from '../../services/repository.ts';
 import { checkPageToken } from '../../signing/page-link.ts';
 import type { UnitEvent } from '../../unit/events.ts';
 import type { JournalEntry } from '../../unit/fold/fold.ts';
-import type { Change } from '../../unit/manifest.ts';
-import { UnitId } from '../../unit/packet.ts';
+import type { Change, Manifest } from '../../unit/manifest.ts';
+import { type Packet, UnitId } from '../../unit/packet.ts';
+import { roundsOf } from '../../unit/rounds.ts';
 import { hasRefusedSecret } from '../../unit/state.ts';
 import type { UnitView } from '../../unit/view.ts';
 import { type PageApp, type PageContext, refuse, type Visitor } from './frame.ts';
@@ -23,8 +26,9 @@ export type PageUnit = {
   repository: Repository | null;
   /** The running attempt's latest lines. */
   activity: string[];
-  /** The stored artifact. */
-  transcript(): Promise<Uint8Array | null>;
+  packet(digest: string): Promise<Packet>;
+  /** The stored artifact of one round. */
+  transcript(manifest: Manifest): Promise<Uint8Array | null>;
   /** From git, for a file that the stored patch does not hold whole. Null while GitHub is out of reach. */
   fetchDiff(commit: string, file: Change['files'][number]): Promise<FileDiff | null>;
 };
@@ -68,6 +72,9 @@ export function unitRoutes(app: PageApp, { key, now, publicDetails, load, reader
     return found === 'unobserved' ? refuse(c, 'github', 503) : { found, token: verdict === 'valid' ? token : '' };
   }
 
+  const showsDetails = ({ view }: PageUnit, reviewer: Reviewer | null): boolean =>
+    view.repository.private || publicDetails || reviewer?.access === 'write';
+
   app.get('/units/:id', async (c) => {
     const opened = await open(c, c.req.param('id'));
     if (opened instanceof Response) return opened;
@@ -84,12 +91,31 @@ export function unitRoutes(app: PageApp, { key, now, publicDetails, load, reader
     const version = digestOf([unit.id, entries.length, seen, covered, activity, reviewer, repository !== null]);
     if (c.req.header('x-shown') === version) return c.body(null, 204);
 
-    const isOpen = view.repository.private || publicDetails || reviewer?.access === 'write';
-    const stored = isOpen && !isWorking(unit) ? await found.transcript() : null;
+    const isOpen = showsDetails(found, reviewer);
+    const stored = isOpen && unit.manifest && !isWorking(unit) ? await found.transcript(unit.manifest) : null;
+    const rounds = await Promise.all(
+      roundsOf(entries).map(async (one) => ({ ...one, brief: await found.packet(one.packet) })),
+    );
     const details = isOpen ? { activity, transcript: stored && (await conversationOf(stored)) } : null;
     const live = { on: c.req.query('live') !== 'off', version };
     const offline = repository === null;
-    return c.html(renderPage({ frame, token, view, entries, details, live, offline, reviewer, changedUnderReader }));
+    return c.html(
+      renderPage({ frame, token, view, entries, rounds, details, live, offline, reviewer, changedUnderReader }),
+    );
+  });
+
+  app.get('/units/:id/rounds/:number', async (c) => {
+    const opened = await open(c, c.req.param('id'));
+    if (opened instanceof Response) return opened;
+    const { found, token } = opened;
+    const { visitor, frame } = c.var;
+    const number = Number(c.req.param('number'));
+    const { manifest, withheld } = roundsOf(found.entries)[number - 1] ?? {};
+    const reviewer = visitor ? await readers.reviewer(visitor, found, '') : null;
+    const isShown = manifest && !withheld && !hasRefusedSecret(found.view.unit) && showsDetails(found, reviewer);
+    const stored = isShown && (await found.transcript(manifest));
+    if (!stored) return refuse(c, 'invalid', 404);
+    return c.html(renderRoundPage({ frame, token, view: found.view }, number, await conversationOf(stored)));
   });
 
   app.get('/units/:id/files/:commit/:index', async (c) => {
@@ -97,16 +123,18 @@ export function unitRoutes(app: PageApp, { key, now, publicDetails, load, reader
     if (opened instanceof Response) return opened;
     const { found: top, token } = opened;
     // The page of a stack has the diffs of the commits that it covers too.
-    const covered = top.view.beneath?.find(({ commit }) => commit === c.req.param('commit'));
+    const isSince = (view: UnitView | null) => view?.unit.manifest?.since?.from === c.req.param('commit');
+    const covered = top.view.beneath?.find(({ commit, view }) => commit === c.req.param('commit') || isSince(view));
     const found = covered ? await load(covered.unit) : top;
     if (typeof found !== 'object') return refuse(c, 'replaced', 404);
-    const { manifest, purged } = found.view.unit;
+    const between = isSince(found.view) ? sinceView(found.view) : undefined;
+    const { manifest, purged } = (between ?? found.view).unit;
     const withheld = manifest?.outcome === 'unsafe-change' || hasRefusedSecret(found.view.unit);
     const change = purged || withheld ? undefined : manifest?.change;
     const file = change?.commit === c.req.param('commit') ? change.files[Number(c.req.param('index'))] : undefined;
     if (!change || !file) return refuse(c, 'replaced', 404);
-    const text = storedDiffs(found.view)(file);
-    const diff = text ? { text, truncated: false } : await found.fetchDiff(change.commit, file);
+    const text = storedDiffs(between ?? found.view)(file);
+    const diff = text || between ? { text, truncated: false } : await found.fetchDiff(change.commit, file);
     if (!diff) return refuse(c, 'github', 503);
     return c.html(renderFilePage({ frame: c.var.frame, token, view: top.view }, file, diffTable(found.view, diff)));
   });
