@@ -20,6 +20,14 @@ export const limits = {
   reportBytes: 32 * MiB,
   reportFiles: 5000,
   reportTests: 200_000,
+  pictureBytes: 5 * MiB,
+  picturePixels: 25_000_000,
+  /** Read from one run of a check. */
+  takenPictures: 500,
+  takenPicturesBytes: 100 * MiB,
+  /** Stored for an attempt's checks, and again for its diff. Before and after count as one picture. */
+  shownPictures: 50,
+  shownPicturesBytes: 25 * MiB,
   openUnitsPerPullRequest: 10,
   attemptsPerPacket: 3,
 } as const;

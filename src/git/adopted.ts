@@ -2,9 +2,10 @@
 import { createHash } from 'node:crypto';
 import { limits } from '../formats/limits.ts';
 import { sum } from '../formats/sum.ts';
-import type { Artifact, Change } from '../unit/manifest.ts';
+import { type Artifact, type Change, looksLikeImage } from '../unit/manifest.ts';
 import { compareTrees, diffText } from './diff.ts';
 import { diffOfFile } from './file-diff.ts';
+import { saveImages } from './images.ts';
 import { type CommitInfo, readCommit, readCommits } from './read.ts';
 import { editTree } from './write.ts';
 
@@ -58,11 +59,17 @@ export async function describeAdoption(
     // Readers tell a patch that is cut by its size.
     patch = Buffer.concat([patch, Buffer.from(truncated ? text.padEnd(limits.patchPreviewBytes, '\n') : text)]);
   }
+  const files = combined(changes.flatMap(({ files }) => files));
+  const edits = files.filter(looksLikeImage).map((file) => {
+    const touching = changes.filter((change) => change.files.some((one) => keyOf(one) === keyOf(file)));
+    return { file, from: touching[0]?.from ?? head, to: touching.at(-1)?.commit ?? head };
+  });
   return {
     commit: head,
     tree: (await readCommit(gitDir, head)).tree,
     patchId: createHash('sha256').update(commits.join()).digest('hex'),
-    files: combined(changes.flatMap(({ files }) => files)),
+    files,
+    ...(await saveImages(gitDir, edits, save)),
     patch: await save(patch.subarray(0, limits.patchPreviewBytes)),
     pack: await save(Buffer.alloc(0)),
   };

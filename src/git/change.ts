@@ -7,6 +7,7 @@ import { looksGenerated } from '../formats/patch.ts';
 import type { Artifact, Change } from '../unit/manifest.ts';
 import { compareTrees, patternOf, showingText } from './diff.ts';
 import { type GitOptions, git } from './git.ts';
+import { saveImages } from './images.ts';
 import { readCommit } from './read.ts';
 import { makePack, withScratchFile } from './write.ts';
 
@@ -21,7 +22,9 @@ export async function describeChange(
     readPatch(gitDir, base, tree, listed),
     makePack(gitDir, commit),
   ]);
-  return { commit, tree, patchId, files: listed, patch: await save(preview), pack: await save(pack) };
+  const edits = listed.map((file) => ({ file, from: base, to: tree }));
+  const images = await saveImages(gitDir, edits, save);
+  return { commit, tree, patchId, files: listed, ...images, patch: await save(preview), pack: await save(pack) };
 }
 
 /** The patch id of a commit, against its first parent. Null if it has none. */

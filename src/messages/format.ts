@@ -50,7 +50,10 @@ const unseenWords: Record<Unseen, string> = {
 
 /** What the file's diff does not make plain, as in "is now executable". Empty if there is nothing. */
 export const unseenIn = ({ unseen = [], added }: Change['files'][number]): string =>
-  listed([...unseen.map((kind) => unseenWords[kind]), ...(added === null ? ['is binary, so it is not shown'] : [])]);
+  listed([
+    ...unseen.map((kind) => unseenWords[kind]),
+    ...(added === null ? ['is binary, so it has no text diff'] : []),
+  ]);
 
 /** One line of plain text. */
 export function describeFile(file: Change['files'][number]): string {

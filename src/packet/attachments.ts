@@ -4,6 +4,7 @@ import { looksUploaded, mentionsIn } from '../comments/addresses.ts';
 import { visibleText } from '../comments/visible.ts';
 import { sha256 } from '../formats/json.ts';
 import { limits } from '../formats/limits.ts';
+import { identify } from '../formats/picture.ts';
 import { uploadAt } from '../github/attachments/addresses.ts';
 import type { Wanted } from '../github/attachments/fetch.ts';
 import type { Repository } from '../services/repository.ts';
@@ -56,10 +57,9 @@ function attachedTo(packet: Packet, { url, bot }: Repository): Map<string, Wante
 
 /** The name's ending follows the content, since agents tell a file's type by it. */
 async function describe(address: string, { name = 'attachment' }: Wanted, bytes: Buffer): Promise<Attachment> {
-  const [{ fileTypeFromBuffer }, { imageSize }] = await Promise.all([import('file-type'), import('image-size')]);
+  const found = await identify(bytes);
   const { mime, ext } =
-    (await fileTypeFromBuffer(bytes).catch(() => undefined)) ??
-    (isUtf8(bytes) ? { mime: 'text/plain', ext: 'txt' } : { mime: 'application/octet-stream', ext: 'bin' });
+    found ?? (isUtf8(bytes) ? { mime: 'text/plain', ext: 'txt' } : { mime: 'application/octet-stream', ext: 'bin' });
   const stem = (extname(name) === `.${ext}` ? name.slice(0, -ext.length - 1) : name).replace(/[^\w.-]+/g, '_');
   const file = {
     address,
@@ -67,13 +67,8 @@ async function describe(address: string, { name = 'attachment' }: Wanted, bytes:
     type: mime,
     content: { sha256: sha256(bytes), size: bytes.length },
   };
-  if (!/^image\/(png|jpeg|webp)$/.test(mime)) return file;
-  try {
-    const { width, height } = imageSize(bytes);
-    return { ...file, pixels: Math.max(width, height) };
-  } catch {
-    return file;
-  }
+  const size = /^image\/(png|jpeg|webp)$/.test(mime) && found?.raster;
+  return size ? { ...file, pixels: Math.max(size.width, size.height) } : file;
 }
 
 async function earlierFiles(db: Database, { unit, previous }: Packet): Promise<Attachment[]> {

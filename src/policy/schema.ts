@@ -121,6 +121,11 @@ const CheckKeys = z.strictObject({
     .describe(
       'Glob of the JUnit XML that the script writes, relative to `dir`. A `.libtest` file holds the output of `cargo test`.',
     ),
+  pictures: globAfter(/^(\.\.\/)+/)
+    .optional()
+    .describe(
+      "Glob of the [pictures](#pictures) that the script writes, relative to `dir`. They are shown beside the base's.",
+    ),
   retries: z
     .int()
     .min(0)

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Count, Digest, ObjectId } from '../formats/json.ts';
 import { RelativePath } from '../formats/paths.ts';
+import { RasterType } from '../formats/picture.ts';
 import { Usage } from './spend/usage.ts';
 import { ThreadReply } from './thread-replies.ts';
 
@@ -113,6 +114,29 @@ export const Evidence = z.strictObject({
 });
 export type Evidence = z.infer<typeof Evidence>;
 
+/** A stored image. `type` is told by its content. */
+export const Picture = z.strictObject({ type: RasterType, width: Count, height: Count, content: Artifact });
+export type Picture = z.infer<typeof Picture>;
+
+/** A side is null if it does not exist or was left out. */
+const PicturePair = z.strictObject({ path: z.string(), before: Picture.nullable(), after: Picture.nullable() });
+
+/** In the order in which pictures are shown. With `uncompared`, what the base draws is not known. */
+export const PictureStatus = z.enum(['changed', 'new', 'gone', 'uncompared', 'same']);
+export type PictureStatus = z.infer<typeof PictureStatus>;
+
+/** What the checks drew with a change and without it. The counts include pictures that are not shown. */
+export const Pictures = z.strictObject({
+  total: Count,
+  changed: Count,
+  uncompared: Count,
+  /** One that is the same has only `after`. */
+  shown: z.array(PicturePair.extend({ check: z.string(), status: PictureStatus })),
+  /** What is left out or in doubt, in plain sentences. */
+  notes: z.array(z.string()),
+});
+export type Pictures = z.infer<typeof Pictures>;
+
 /** What a reader of a file's diff would miss. With `nul`, git would call the file binary, and it is shown as text. */
 const Unseen = z.enum(['executable', 'not-executable', 'link', 'not-link', 'line-ends', 'nul', 'turned-binary']);
 export type Unseen = z.infer<typeof Unseen>;
@@ -147,6 +171,8 @@ export const Change = z.strictObject({
   ),
   /** Set for a merge. */
   conflicts: z.array(MergeConflict).optional(),
+  /** Both versions of the first files that look like images. */
+  images: z.array(PicturePair).optional(),
   /** The patch, up to the preview limit. */
   patch: Artifact,
   /** A git pack of the objects that the commit adds to the base. */
@@ -193,10 +219,12 @@ export const Manifest = z.strictObject({
   question: Question.optional(),
   change: Change.nullable(),
   /** Set if the packet names a version before. `patch` is cut at the preview limit. */
-  since: Comparison.extend({ patch: Artifact }).optional(),
+  since: Comparison.extend({ patch: Artifact, images: Change.shape.images }).optional(),
   checks: z.array(CheckResult),
   /** Absent unless the checks passed and the profile asks for it. */
   evidence: Evidence.optional(),
+  /** Absent unless a check with `pictures` ran on the change. */
+  pictures: Pictures.optional(),
   agent: z.strictObject({
     name: z.string(),
     version: z.string().nullable(),
@@ -230,6 +258,15 @@ export const Manifest = z.strictObject({
   session: Artifact.nullable(),
 });
 export type Manifest = z.infer<typeof Manifest>;
+
+/** The name only spares reading every binary file. What is shown goes by the content. */
+export const looksLikeImage = ({ path, added }: Change['files'][number]): boolean =>
+  added === null && /\.(a?png|jpe?g|gif|webp)$/i.test(path);
+
+export const picturesOf = ({ change, since, pictures }: Manifest): Picture[] =>
+  [...(pictures?.shown ?? []), ...(change?.images ?? []), ...(since?.images ?? [])]
+    .flatMap(({ before, after }) => [before, after])
+    .filter((picture) => picture !== null);
 
 export const artifactsOf = ({ change, since, transcript, session }: Manifest): Artifact[] =>
   [change?.patch, change?.pack, since?.patch, transcript, session].filter((artifact) => artifact != null);

@@ -30,7 +30,7 @@ test('padding with NULs hides no script, new or old', async () => {
   await s.ask();
   const { stdout } = await approve(s, ['--yes']);
   for (const word of ['one', 'two', 'three']) expect(stdout).toContain(`+echo ${word}`);
-  expect(s.check().summary).not.toContain('so it is not shown');
+  expect(s.check().summary).not.toContain('so it has no text diff');
 });
 
 test('modes, line ends, links and binary files are each said', async () => {
@@ -44,7 +44,7 @@ test('modes, line ends, links and binary files are each said', async () => {
     /ends.*changed line ends/,
     /\+a␍/,
     /link.*symbolic link/,
-    /image.*not shown/,
+    /image.*no text diff/,
   ];
   for (const pattern of said) expect(signed.stdout).toMatch(pattern);
   await s.settled();

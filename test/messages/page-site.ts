@@ -7,6 +7,7 @@ import { pageLink } from '../../src/signing/page-link.ts';
 import { pageApp } from '../../src/web/pages/frame.ts';
 import { unitRoutes } from '../../src/web/pages/unit.ts';
 import { startMs } from '../support/history.ts';
+import { png } from '../support/pictures.ts';
 import { scratch } from '../support/scratch.ts';
 
 export const turn = {
@@ -55,6 +56,7 @@ export function site(unit, { fields = {}, activity = [], transcript = null, publ
       return {
         view: unit.view(state.fields),
         repository: {},
+        picture: async (_unit, { width, height }) => png(width, height),
         entries: unit.entries,
         activity: state.activity,
         packet: async (digest) => unit.packets.get(digest),

@@ -8,7 +8,7 @@ import { isFinal } from '../../src/unit/state.ts';
 import { change, checkResult, history, startMs } from '../support/history.ts';
 import { scratch } from '../support/scratch.ts';
 import { conversation, site, stored, turn } from './page-site.ts';
-import { scenes } from './scenes.ts';
+import { pictured, scenes } from './scenes.ts';
 
 test('a link opens its own unit, and no other token gets as far as loading one', async () => {
   const { app, link, state } = site(history().offer());
@@ -53,7 +53,7 @@ test('no reply may be stored, framed or named in a referrer, or run any script b
       'cache-control': 'no-store',
       'referrer-policy': 'no-referrer',
       'content-security-policy': expect.stringMatching(
-        /^default-src 'none'; style-src 'sha256-[^']+'; script-src 'sha256-[^']+'; connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'$/,
+        /^default-src 'none'; style-src 'sha256-[^']+'; script-src 'sha256-[^']+'; connect-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'$/,
       ),
     });
   }
@@ -206,4 +206,14 @@ test.each(Object.keys(scenes))('the badge and the heading of %s agree', (name) =
   // The other badges stand over a heading that names the cause, which must claim no other state.
   if (label in headings) expect(title).toMatch(headings[label]);
   else expect(Object.values(headings).filter((heading) => heading.test(title))).toEqual([]);
+});
+
+test('pictures are neither shown nor served once GitHub has refused a secret in their change', async () => {
+  const unit = history().start().finish(pictured());
+  const { app, link, text } = site(unit);
+  const url = link().replace('?', `/pictures/${pictured().pictures.shown[0].after.content.sha256}?`);
+  expect((await app.request(url)).status).toBe(200);
+  unit.add({ type: 'candidate-refused', refusal: { kind: 'secret', message: 'Example API Key' } });
+  expect((await app.request(url)).status).toBe(404);
+  expect(await text()).not.toContain('<img');
 });

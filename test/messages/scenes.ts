@@ -129,6 +129,30 @@ deleted file mode 100644
 -});
 `;
 
+const picture = (width, height) => ({
+  type: 'image/png',
+  ...{ width, height },
+  content: { sha256: commitId(`${width} ${height}`).padEnd(64, '0'), size: 1000 },
+});
+const drawn = (name, status, before, after) => ({ check: 'unit', path: `shots/${name}.png`, status, before, after });
+
+export const pictured = () => ({
+  change: change({
+    files: [...change().files, { path: 'logo.png', status: 'modified', added: null, removed: null }],
+    images: [{ path: 'logo.png', before: picture(32, 32), after: picture(48, 48) }],
+  }),
+  pictures: {
+    ...{ total: 4, changed: 3, uncompared: 0 },
+    shown: [
+      drawn('cart', 'changed', picture(1280, 720), picture(1280, 800)),
+      drawn('refund', 'new', null, picture(390, 300)),
+      drawn('coupon', 'gone', picture(390, 200), null),
+      drawn('home', 'same', null, picture(390, 400)),
+    ],
+    notes: ['Left out for not being PNG, JPEG, GIF or WebP: "shots/chart.svg".'],
+  },
+});
+
 /** A view of every state and ending, by the name of its snapshot. */
 export const scenes = {
   queued: () => history().view(),
@@ -141,6 +165,7 @@ export const scenes = {
     history().offer().succeed('revise', { by: 'reviewer', feedback: 'Round half to even.' }).start().view(),
   'running-refresh': () => history().offer().goStale().succeed('refresh').start().view(),
   'awaiting-approval': () => history().offer().view(),
+  'awaiting-approval-pictures': () => history().offer(pictured()).view(),
   'awaiting-approval-phone': () => approval({ signature: 'optional', self: true }).offer().view(),
   'awaiting-approval-quorum': () =>
     approval({ quorum: 2, reviewers: ['codeowners', '@example/payments'] })

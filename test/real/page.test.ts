@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { listen } from '../../src/web/http.ts';
 import { conversation, site } from '../messages/page-site.ts';
-import { governed, progress } from '../messages/scenes.ts';
+import { governed, pictured, progress } from '../messages/scenes.ts';
 import { keepPicture, launchBrowser, sidewaysOverflow } from '../support/browser.ts';
 import { change, checkResult, history } from '../support/history.ts';
 
@@ -162,4 +162,26 @@ test('markup in foreign text shows as text, and loads and runs nothing', async (
     expect(await page.innerText(`#${id}`), id).toContain('<img src=/leak');
   }
   expect({ requests, complaints }).toEqual({ requests: [url], complaints: [] });
+});
+
+test.each([
+  ['dark-phone', { ...phone, colorScheme: 'dark' }],
+  ['desk', desk],
+])('pictures load, fit and open at full size: %s', async (name, options) => {
+  const { page, complaints } = await visit(site(history().offer(pictured())), options);
+  const images = await page.locator('img:visible').all();
+  expect(images).toHaveLength(6);
+  for (const image of images) {
+    await image.scrollIntoViewIfNeeded();
+    await image.evaluate((element) => element.decode());
+  }
+  const [before, after] = await Promise.all(images.slice(0, 2).map((image) => image.boundingBox()));
+  expect([before.width > 280, before.y === after.y]).toEqual([true, name === 'desk']);
+  expect([await sidewaysOverflow(page), complaints]).toEqual([0, []]);
+  await images[0].scrollIntoViewIfNeeded();
+  await keepPicture(page, `pictures-${name}`);
+  await images[0].click();
+  await page.waitForURL(/\/pictures\//);
+  expect(await page.$eval('img', (image) => image.naturalWidth)).toBe(1280);
+  await keepPicture(page, `full-size-${name}`);
 });

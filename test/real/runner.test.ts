@@ -1,6 +1,7 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
+import { imageSize } from 'image-size';
 import { expect, test } from 'vitest';
 import { provideAgents } from '../support/agent-clis.ts';
 import { writeFiles } from '../support/agent-turns.ts';
@@ -107,6 +108,32 @@ test('the recipe for a pnpm workspace', { tags: 'registry' }, async () => {
   });
   const result = await run([setTimeoutTo('2m', 'packages/app'), 'Raise the timeout']);
   expect(result).toMatchObject({ ...verified, checks: [{ output: expect.stringContaining('node test.js') }] });
+});
+
+test('the recipe for screenshots with Playwright', { tags: 'browser' }, async () => {
+  const registry = await npmRegistry(resolve('node_modules/playwright-core'));
+  const files = {
+    ...npmrc(registry),
+    'package.json': '{"private":true,"devDependencies":{"playwright-core":"1"}}',
+    '.gitignore': 'node_modules\nshots\n',
+    'screens.mjs': /```js\n(\/\/ screens.mjs.*?)```/s.exec(manual)[1],
+    'site/index.html': '<h1>Cart</h1><p>Total: 849.15</p>',
+    'site/about.html': '<h1>About</h1>',
+  };
+  const { run } = await repository(recipe('Screenshots with Playwright', registry.host), {
+    ...files,
+    ...(await lockfile('package-lock.json', files, 'npm install --package-lock-only')),
+  });
+  const result = await run([shell('sed -i s/849.15/849/ site/index.html'), 'Round the total']);
+  expect(result).toMatchObject({
+    ...verified,
+    evidence: { concerns: [] },
+    pictures: { total: 2, changed: 1, notes: [] },
+  });
+  const names = ['01-index.after.png', '01-index.before.png', '02-about.same.png'];
+  expect(readdirSync(result.picturesFolder).sort()).toEqual(names);
+  for (const name of names)
+    expect(imageSize(readFileSync(join(result.picturesFolder, name)))).toMatchObject({ width: 390, height: 600 });
 });
 
 test('the recipe for a Python virtual environment', async () => {

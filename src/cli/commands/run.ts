@@ -1,5 +1,5 @@
 import { mkdir, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, dirname, extname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import type { Command } from 'commander';
 import { leadOf } from '../../comments/sentence.ts';
@@ -78,13 +78,26 @@ async function run(
   if (manifest.outcome !== 'verified' && manifest.outcome !== 'reported') process.exitCode = 1;
 }
 
-async function keep({ unit, outcome, change, transcript }: Manifest, host: AttemptHost, folder: string): Promise<Kept> {
+async function keep(manifest: Manifest, host: AttemptHost, folder: string): Promise<Kept> {
+  const { unit, outcome, change, transcript, pictures } = manifest;
   const write = async (name: string, bytes: Uint8Array) => {
-    await mkdir(folder, { recursive: true, mode: 0o700 });
+    await mkdir(dirname(join(folder, name)), { recursive: true, mode: 0o700 });
     await writeFile(join(folder, name), bytes, { mode: 0o600 });
     return join(folder, name);
   };
+  // A check chose the name, so only plain letters of it are used, and the ending follows the content.
+  for (const [index, pair] of pictures?.shown.entries() ?? []) {
+    const stem = basename(pair.path, extname(pair.path))
+      .replace(/[^\w-]+/g, '_')
+      .slice(0, 60);
+    for (const side of ['before', 'after'] as const) {
+      const picture = pair[side];
+      const name = `${String(index + 1).padStart(2, '0')}-${stem}.${pair.status === 'same' ? 'same' : side}`;
+      if (picture) await write(`pictures/${name}.${basename(picture.type)}`, await host.load(picture.content));
+    }
+  }
   const files = {
+    picturesFolder: pictures?.shown.length ? join(folder, 'pictures') : null,
     transcript: transcript && (await write('transcript.jsonl', gunzipSync(await host.load(transcript)))),
     patch: change && (await write('change.patch', await host.load(change.patch))),
   };

@@ -5,6 +5,7 @@ import { evidenceLines } from '../../messages/unit/concerns.ts';
 import { outcomeTitle } from '../../messages/unit/endings.ts';
 import { checkMark, checkVerdict } from '../../messages/unit/evidence.ts';
 import { explainsRefusal } from '../../messages/unit/notes.ts';
+import { pictureTally } from '../../messages/unit/pictures.ts';
 import { findingPlace } from '../../unit/findings.ts';
 import {
   type Change,
@@ -16,7 +17,12 @@ import {
 } from '../../unit/manifest.ts';
 
 /** What a local run left for the person: a branch if it was verified, and files in the data directory. */
-export type Kept = { branch: string | null; patch: string | null; transcript: string | null };
+export type Kept = {
+  branch: string | null;
+  patch: string | null;
+  transcript: string | null;
+  picturesFolder: string | null;
+};
 
 const remedies: Partial<Record<Outcome, string>> = {
   asked: 'To answer, run it in a terminal and without --json. Or put the answer into the task.',
@@ -53,7 +59,8 @@ const findingLines = ({ summary, findings }: Review): string =>
     findings.map((one) => `${findingPlace(one)}: ${one.severity}: ${one.message}`).join('\n') || 'No findings.',
   );
 
-export function describeResult(manifest: Manifest, { branch, patch, transcript }: Kept, actions?: string): string {
+export function describeResult(manifest: Manifest, kept: Kept, actions?: string): string {
+  const { branch, patch, transcript, picturesFolder } = kept;
   const { outcome, failure, change, checks, review, usage, repairs, setup, notes, refusedHosts } = manifest;
   const unexplained = refusedHosts.filter((host) => !explainsRefusal(notes, host));
   const badSetup = failedSetupOf(manifest);
@@ -85,6 +92,11 @@ export function describeResult(manifest: Manifest, { branch, patch, transcript }
     review && titled(`Review: ${review.verdict}`, findingLines(review)),
     change && titled(`Changed ${stat(change)}`, fileLines(change)),
     titled('Checks', checks.map(checkLine).join('\n')),
+    manifest.pictures &&
+      titled(
+        pictureTally(manifest.pictures),
+        [...manifest.pictures.notes, picturesFolder && `See them in ${picturesFolder}`].filter(Boolean).join('\n'),
+      ),
     titled('Actions', actions),
     ...manifest.critics.map((critic) =>
       titled(`Critic ${critic.profile}: ${critic.review.verdict}`, findingLines(critic.review)),

@@ -6,6 +6,7 @@ import type { UnitView } from '../../unit/view.ts';
 import { describeConflict, lineCounts, stat, unseenIn } from '../format.ts';
 import { visible } from '../markdown/defuse.ts';
 import { diffTable } from './diff.ts';
+import { changedImages } from './pictures.ts';
 import { card, type Frame, type Html, shell } from './shell.ts';
 
 type File = Change['files'][number];
@@ -16,6 +17,8 @@ export type UnitPlace = { frame: Frame; token: string; view: UnitView };
 /** A path under the unit's own, for `frame.base`. */
 export const unitPath = ({ token, view }: UnitPlace, below = '', query: Record<string, string> = {}): string =>
   `/units/${view.unit.id}${below}?${new URLSearchParams({ ...(token && { token }), ...query })}`.replace(/\?$/, '');
+
+export const addressBelow = (place: UnitPlace) => (below: string) => `${place.frame.base}${unitPath(place, below)}`;
 
 /** Looks up a file's diff in the stored patch. It is empty for one that the patch does not hold whole. */
 export function storedDiffs({ unit, patch }: UnitView): (file: File) => string {
@@ -111,7 +114,8 @@ export function changedFiles(place: UnitPlace, view: UnitView): Html | '' {
   });
   return html`${mergeNotes(change)}${(files.length > 1 || diffs.length < files.length) && html`<ul class="files">${list}</ul>`}
       ${view.unit.purged && html`<p class="soft">The patch is no longer kept.</p>`}
-      ${(folded > 0 || diffs.length > 1) && html`<p class="folds"><button type="button" data-files="open">Open all</button> <button type="button" data-files="fold">Fold all</button> <b class="wait">${folded > 0 && `${folded} of ${diffs.length} diffs ${folded === 1 ? 'is' : 'are'} folded.`}</b></p>`}${blocks}`;
+      ${(folded > 0 || diffs.length > 1) && html`<p class="folds"><button type="button" data-files="open">Open all</button> <button type="button" data-files="fold">Fold all</button> <b class="wait">${folded > 0 && `${folded} of ${diffs.length} diffs ${folded === 1 ? 'is' : 'are'} folded.`}</b></p>`}${blocks}
+      ${changedImages(addressBelow(place), view, (file) => html`<code>${nameOf(file)}</code> ${factsOf(file)}`)}`;
 }
 
 export const renderFilePage = (place: UnitPlace, file: File, diff: Html): Html =>

@@ -8,7 +8,8 @@ import { request } from '../unit/request.ts';
 import { sinceHeading } from '../unit/revision.ts';
 import { repliesSection } from '../unit/thread-replies.ts';
 import { checkRows, markdown } from './cards.ts';
-import { changedFiles, type UnitPlace } from './change.ts';
+import { addressBelow, changedFiles, type UnitPlace } from './change.ts';
+import { checkPictures } from './pictures.ts';
 import { sinceBlock } from './rounds.ts';
 import { card, type Html } from './shell.ts';
 
@@ -21,7 +22,7 @@ export function coveredCards(place: UnitPlace): Html[] {
     if (!view || !manifest) return card(id, heading, html`<p><b class="wait">${noLongerOffered}</b></p>`);
     const since = sinceBlock(place, view);
     const evidence = html`${markdown(paragraphs(request(view, 60 * KiB), coveredLead(view)))}
-      ${checkRows(view, `${id}-`)}${since && html`<h3>${sinceHeading}</h3>${since}<h3>The whole change</h3>`}${changedFiles(place, view)}
+      ${checkRows(view, `${id}-`)}${checkPictures(addressBelow(place), view)}${since && html`<h3>${sinceHeading}</h3>${since}<h3>The whole change</h3>`}${changedFiles(place, view)}
       ${markdown(paragraphs(criticsSection(manifest), repliesSection(manifest)))}`;
     return card(
       id,

@@ -14,9 +14,10 @@ import { howToSign, subjectSection, tally } from '../unit/signing.ts';
 import { isWorking, needsSignature, storyOf } from '../unit/story.ts';
 import { repliesSection } from '../unit/thread-replies.ts';
 import { checksCard, failureCard, markdown, signaturesCard, timelineCard } from './cards.ts';
-import { changeCard, type UnitPlace, unitPath } from './change.ts';
+import { addressBelow, changeCard, type UnitPlace, unitPath } from './change.ts';
 import { coveredCards } from './covered.ts';
 import { decideCard, decisionSubject, mightSign, type Reviewer } from './decide.ts';
+import { picturesCard } from './pictures.ts';
 import { type PageRound, roundsCard, sinceCard } from './rounds.ts';
 import { card, type Html, shell, tones } from './shell.ts';
 import { standingOf } from './standing.ts';
@@ -112,6 +113,7 @@ export function renderPage(content: PageContent): Html {
         ${needsSignature(view) && sectionCard(subjectSection(view))}
         ${showsWork && failureCard(view)}
         ${showsWork && checksCard(view)}
+        ${showsWork && picturesCard(addressBelow(content), view)}
         ${sinceCard(content)}
         ${showsWork && changeCard(content)}
         ${[...said, actionsSection(view)].map(sectionCard)}

@@ -78,6 +78,7 @@ export const shell = (
     <meta name="viewport" content="width=device-width, initial-scale=1">
     ${live?.reload && html`<noscript><meta http-equiv="refresh" content="5"></noscript>`}
     <title>${title} · Countersign</title>
+    <link rel="icon" href="data:,">
     <style>${raw(pageStyle)}</style>
   </head>
   <body class="${tone}" data-every="${live?.everyMs}" data-version="${live?.version}" data-subject="${live?.subject}">

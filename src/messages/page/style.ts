@@ -89,6 +89,10 @@ h2, h3 { margin: 0 0 .7rem; }
 .file summary { padding: .65rem .75rem; background: var(--sunk); outline-offset: -2px; }
 .file summary code { font-weight: 600; }
 .file > p { margin: 0; padding: .5rem .75rem; }
+.sides { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(18rem, 100%), 1fr)); gap: .5rem; padding: .5rem; }
+.sides figure { margin: 0; font-weight: 600; }
+.sides a { display: block; min-height: 2.75rem; }
+.sides img { display: block; max-width: 100%; height: auto; max-height: 120rem; object-fit: contain; outline: 1px solid var(--line); background: repeating-conic-gradient(#8885 0 25%, #8882 0 50%) 0 0 / 1rem 1rem; }
 .diff { width: 100%; table-layout: fixed; font: .8rem/1.6 var(--mono); tab-size: 4; }
 .diff td { padding: 0 .6ch 0 0; vertical-align: top; white-space: pre-wrap; }
 .diff td:not(:last-child) { width: 6ch; color: var(--soft); text-align: right; white-space: nowrap; user-select: none; }

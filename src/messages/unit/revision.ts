@@ -98,8 +98,11 @@ export function sinceView(view: UnitView): UnitView | undefined {
   const { unit, patchSince = '' } = view;
   const { change, since } = versionsOf(unit) ?? {};
   if (!unit.manifest || !change || !since?.files.length) return undefined;
-  const { from, files, patch } = since;
-  const manifest = { ...unit.manifest, change: { ...change, commit: from, files, patch, conflicts: undefined } };
+  const { from, files, patch, images } = since;
+  const manifest = {
+    ...unit.manifest,
+    change: { ...change, commit: from, files, patch, images, conflicts: undefined },
+  };
   return { ...view, patch: patchSince, unit: { ...unit, manifest } };
 }
 

@@ -17,7 +17,7 @@ import { findUnit, openUnitJournal, queuedFairly, type UnitJournal, type UnitRow
 import { DamagedJournal } from '../../unit/chain.ts';
 import type { Ending } from '../../unit/events.ts';
 import { ImpossibleHistory } from '../../unit/gate/ledger.ts';
-import { artifactsOf, type Manifest } from '../../unit/manifest.ts';
+import { artifactsOf, type Manifest, picturesOf } from '../../unit/manifest.ts';
 import { type FrozenPacket, instructionsCommit } from '../../unit/packet.ts';
 import { dollars } from '../../unit/spend/budget.ts';
 import { hasPendingFeedback, isUnasked, parentsOf } from '../../unit/state.ts';
@@ -237,7 +237,7 @@ async function execute(
 async function handIn({ services, journal }: LoadedUnit, claim: Claim, manifest: Manifest): Promise<void> {
   const { store, log } = services;
   let digestsVerify = true;
-  for (const { sha256 } of artifactsOf(manifest)) {
+  for (const { sha256 } of [...artifactsOf(manifest), ...picturesOf(manifest).map(({ content }) => content)]) {
     await loadArtifact(store.db, manifest.unit, sha256).catch((error) => {
       if (!(error instanceof DamagedJournal)) throw error;
       digestsVerify = false;

@@ -3,6 +3,7 @@ import { changesFiles } from '../../policy/schema.ts';
 import type { Manifest } from '../../unit/manifest.ts';
 import { type FrozenPacket, hasEarlierChange, standingAccount } from '../../unit/packet.ts';
 import { concernsFailure, gatherEvidence } from '../evidence/gather.ts';
+import { comparePictures } from '../evidence/pictures.ts';
 import { type Checkpoint, loadCheckpoint, savePause } from '../governed/checkpoint.ts';
 import { openWorkspace } from '../governed/workspace.ts';
 import type { RunnerSettings } from '../settings.ts';
@@ -188,6 +189,8 @@ async function workAndRepair(stage: Stage, { agent, verify }: Worker, reached: R
     if (!mayRepair || !(ending.failure || isDisputed(judged.critics))) {
       if (!ending.failure && (profile.proof ?? 'report') === 'report') judged.evidence = await evidence();
       if (rewritten.length > 0) judged.evidence = withRewritten(rewritten, judged.evidence);
+      const compare = () => comparePictures(resources, checker, { commit: change.commit, checks, setup });
+      Object.assign(judged, await resources.patiently(compare));
       return ending;
     }
     objections = verdict.objections ?? repairPrompt({ ...judged, concerns: judged.evidence?.concerns });

@@ -16,7 +16,11 @@ const checksForEvidence = ({ rules }: Checker): Check[] =>
 /** Queues the base's runs that are not in the cache. Those of a check that may turn out not to apply come last. */
 export async function foreseeBase(checker: Checker): Promise<void> {
   if ((await checker.setups.onBase()).failure) return;
-  const checks = checksForEvidence(checker).toSorted((a, b) => Number(Boolean(a.when)) - Number(Boolean(b.when)));
+  const { rules, base } = checker;
+  const drawing = rules.profile.verify.map((name) => checkNamed(rules, name)).filter(({ pictures }) => pictures);
+  const checks = [...checksForEvidence(checker), ...(base.merging ? [] : drawing)].sort(
+    (a, b) => Number(Boolean(a.when)) - Number(Boolean(b.when)),
+  );
   for (const check of checks) await checker.foreseeOnBase(check).catch(leaveToEvidence);
 }
 

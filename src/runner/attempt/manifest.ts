@@ -29,7 +29,7 @@ import type { Opened, Resources } from './resources.ts';
 import type { Stop } from './work.ts';
 
 /** A change, and what was found out about exactly its tree. */
-export type Judged = Pick<Manifest, 'change' | 'checks' | 'critics'> & { evidence?: FoundEvidence };
+export type Judged = Pick<Manifest, 'change' | 'checks' | 'critics' | 'pictures'> & { evidence?: FoundEvidence };
 
 export const unjudged = (change: Change | null): Omit<Judged, 'evidence'> => ({ change, checks: [], critics: [] });
 

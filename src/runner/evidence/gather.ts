@@ -119,7 +119,8 @@ export function concernsFailure({ concerns }: FoundEvidence): AttemptEnding | nu
   return { outcome: 'verify-failed', failure: { cause, output: '', remedy } };
 }
 
-function reasonOf(signal: AbortSignal, error: unknown): string {
+/** Continues "because". */
+export function reasonOf(signal: AbortSignal, error: unknown): string {
   if (signal.aborted) return 'the time of `budget.minutes` ran out';
   if (error instanceof NoAnswer) return error.message;
   return error instanceof Halt ? 'setup failed there' : `the host met a fault (${messageOf(error).slice(0, 200)})`;

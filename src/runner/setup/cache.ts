@@ -11,7 +11,7 @@ type CacheSettings = { dataDir: string; cacheBytes: number };
 export type About = { kind: 'setup' | 'tests' | 'toolchain' | 'image'; name: string };
 export type CacheEntry = { key: string; path: string; usedAt: number; bytes: number; about: About };
 
-/** Base runs are tiny and many, so they have a limit of their own, and never crowd out a setup. */
+/** Base runs are many and mostly tiny, so they have a limit of their own, and never crowd out a setup. */
 const mostEntries = { tests: 200, others: 800 };
 /** What a store looks at, and drops for being too many. A cache can hold far more from before these limits. */
 const [entriesPerLook, surplusPerStore] = [1100, 16];

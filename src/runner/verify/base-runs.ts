@@ -1,4 +1,4 @@
-import { mkdir, readFile, stat, writeFile } from 'node:fs/promises';
+import { cp, mkdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { digestOf } from '../../formats/json.ts';
 import type { Check } from '../../policy/schema.ts';
@@ -27,6 +27,7 @@ export async function baseRunEntry(environment: Environment, check: Check, setup
     const dir = folder.next('tests');
     await mkdir(dir);
     await writeFile(join(dir, 'run.json'), JSON.stringify(run));
+    if (run?.pictures) await cp(run.pictures.folder, join(dir, 'pictures'), { recursive: true });
     await storeCached(settings, folder, under, dir, { kind: 'tests', name: packet.repository.name });
   }
 
@@ -41,5 +42,6 @@ export async function baseRunEntry(environment: Environment, check: Check, setup
 
   const found = await findCached(settings, folder, key);
   const cached: CheckRun | undefined = found && JSON.parse(await readFile(join(found, 'run.json'), 'utf8'));
+  if (found && cached?.pictures) cached.pictures.folder = join(found, 'pictures');
   return { cached, keep };
 }

@@ -9,7 +9,9 @@ import { openPlace, runScript } from '../attempt/place.ts';
 import type { Environment } from '../setup/environment.ts';
 import type { Setup } from '../setup/setup.ts';
 import { type Observed, observe } from './observe.ts';
+import { type TakenPictures, takePictures } from './pictures.ts';
 import { failedTests, readReport, type TestReport } from './report.ts';
+import { findWritten } from './written.ts';
 
 export type CheckSubject = Pick<Profile, 'network'> & {
   commit: string;
@@ -21,7 +23,7 @@ export type CheckSubject = Pick<Profile, 'network'> & {
 };
 
 /** Of a check's last try. `report` is null for a check that has none. Plain JSON, since a base's run is cached. */
-export type CheckRun = { result: CheckResult; report: TestReport | null } & Observed;
+export type CheckRun = { result: CheckResult; report: TestReport | null; pictures?: TakenPictures } & Observed;
 
 const mostFailing = 10;
 
@@ -54,8 +56,20 @@ async function tryCheck(environment: Environment, check: Check, { network, commi
     const ran = await observe(place.workspace, environment.resources.host.signal, (prologue) =>
       runScript(environment, `the check ${check.name}`, prologue + scriptOf(check), around),
     );
-    const report = check.report ? await readReport(place.workspace.dir, check.report, startedAt, check.dir) : null;
-    return { ...ran, report };
+    const { dir } = place.workspace;
+    const written = (glob: string) => findWritten(dir, glob, startedAt, check.dir);
+    const report = check.report ? await readReport(await written(check.report)) : null;
+    const pictures = check.pictures
+      ? await takePictures(
+          dir,
+          await written(check.pictures),
+          ran.rewritten,
+          environment.resources.folder.next('pictures'),
+        )
+      : undefined;
+    // A picture is the check's declared output, and no agent can be asked to draw the same bytes.
+    const rewritten = ran.rewritten.filter(({ path }) => !pictures?.stale.includes(path));
+    return { ...ran, rewritten, report, pictures };
   } finally {
     place.discard();
   }
@@ -96,7 +110,7 @@ export async function runCheck(environment: Environment, check: Check, subject: 
     last = await tryCheck(environment, check, subject);
     if (last.exitCode !== 0) failure = last;
   }
-  const { exitCode, durationMs, output, report, reads, rewritten } = last;
+  const { exitCode, durationMs, output, report, reads, rewritten, pictures } = last;
   const tests = report?.tests ?? [];
   const count = (status: string) => tests.filter((test) => test.status === status).length;
   const failing = failedTests(failure?.report?.tests ?? [])
@@ -112,7 +126,7 @@ export async function runCheck(environment: Environment, check: Check, subject: 
     }),
     ...(failing.length > 0 && { failing }),
   };
-  return { result, report, reads, rewritten };
+  return { result, report, reads, rewritten, ...(pictures && { pictures }) };
 }
 
 /** Null if no required check failed. */

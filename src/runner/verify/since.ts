@@ -1,4 +1,5 @@
 import { readPatch } from '../../git/change.ts';
+import { saveImages } from '../../git/images.ts';
 import { resolveCommit } from '../../git/read.ts';
 import { compareVersions } from '../../git/versions.ts';
 import type { Change, Manifest } from '../../unit/manifest.ts';
@@ -20,5 +21,6 @@ export async function sinceVersionBefore(
   const { tree, files } = change ?? { tree: from, files: [] };
   const compared = await compareVersions(gitDir, previous.shown, { from, merge, tree, files });
   const { preview } = await readPatch(gitDir, compared.from, tree, compared.files);
-  return { ...compared, patch: await host.save(preview) };
+  const edits = compared.files.map((file) => ({ file, from: compared.from, to: tree }));
+  return { ...compared, ...(await saveImages(gitDir, edits, host.save)), patch: await host.save(preview) };
 }

@@ -44,6 +44,8 @@ const headers = secureHeaders({
     styleSrc: hashOf(pageStyle),
     scriptSrc: hashOf(pageScript),
     connectSrc: self,
+    // `data:` is for the empty icon, which keeps browsers from asking for one.
+    imgSrc: [...self, 'data:'],
     baseUri: none,
     formAction: self,
     frameAncestors: none,

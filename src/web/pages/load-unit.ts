@@ -76,6 +76,7 @@ export function unitLoader(services: Services, access: Access) {
       packet: async (packet) => (await packetOf(services, { id, terms: { packet } })).packet,
       transcript: async ({ transcript }) =>
         transcript && !unit.purged ? promisify(gunzip)(await loadArtifact(store.db, id, transcript.sha256)) : null,
+      picture: (of, { content }) => loadArtifact(store.db, of, content.sha256),
       async fetchDiff(commit, file) {
         if (!repository) return null;
         await fetchChange({ services, repository, row, journal }, parentsOf(unit), commit);

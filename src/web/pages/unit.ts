@@ -10,7 +10,7 @@ import type { Repository } from '../../services/repository.ts';
 import { checkPageToken } from '../../signing/page-link.ts';
 import type { UnitEvent } from '../../unit/events.ts';
 import type { JournalEntry } from '../../unit/fold/fold.ts';
-import type { Change, Manifest } from '../../unit/manifest.ts';
+import { type Change, type Manifest, type Picture, picturesOf } from '../../unit/manifest.ts';
 import { type Packet, UnitId } from '../../unit/packet.ts';
 import { roundsOf } from '../../unit/rounds.ts';
 import { hasRefusedSecret } from '../../unit/state.ts';
@@ -29,6 +29,8 @@ export type PageUnit = {
   packet(digest: string): Promise<Packet>;
   /** The stored artifact of one round. */
   transcript(manifest: Manifest): Promise<Uint8Array | null>;
+  /** `unit` is this one's id, or that of one that it covers. */
+  picture(unit: string, picture: Picture): Promise<Uint8Array>;
   /** From git, for a file that the stored patch does not hold whole. Null while GitHub is out of reach. */
   fetchDiff(commit: string, file: Change['files'][number]): Promise<FileDiff | null>;
 };
@@ -116,6 +118,22 @@ export function unitRoutes(app: PageApp, { key, now, publicDetails, load, reader
     const stored = isShown && (await found.transcript(manifest));
     if (!stored) return refuse(c, 'invalid', 404);
     return c.html(renderRoundPage({ frame, token, view: found.view }, number, await conversationOf(stored)));
+  });
+
+  app.get('/units/:id/pictures/:digest', async (c) => {
+    const opened = await open(c, c.req.param('id'));
+    if (opened instanceof Response) return opened;
+    const { view } = opened.found;
+    // Only what the page shows is served: the unit's other artifacts, such as its transcript, have rules of their own.
+    for (const { unit } of [view, ...(view.beneath ?? []).flatMap((covered) => covered.view ?? [])]) {
+      const shown = unit.manifest && !unit.purged && !hasRefusedSecret(unit) ? picturesOf(unit.manifest) : [];
+      const picture = shown.find(({ content }) => content.sha256 === c.req.param('digest'));
+      if (picture)
+        return c.body(new Uint8Array(await opened.found.picture(unit.id, picture)), 200, {
+          'Content-Type': picture.type,
+        });
+    }
+    return refuse(c, 'replaced', 404);
   });
 
   app.get('/units/:id/files/:commit/:index', async (c) => {
