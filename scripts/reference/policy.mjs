@@ -23,10 +23,10 @@ export const policyPaths = () =>
 
 export const policyBlocks = () => ({
   ...Object.fromEntries(
-    sections(Policy, []).map(({ section, path }) => [
-      path.join('.').replaceAll('<name>', '*') || 'top level',
-      keyTable('Key', section),
-    ]),
+    sections(Policy, [])
+      // Its keys are the phases, which one sentence of the page names.
+      .filter(({ path }) => path.at(-1) !== 'skills')
+      .map(({ section, path }) => [path.join('.').replaceAll('<name>', '*') || 'top level', keyTable('Key', section)]),
   ),
   placeholders: table(
     ['Placeholder', 'Becomes'],
