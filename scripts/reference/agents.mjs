@@ -32,33 +32,24 @@ const capabilities = () =>
     ]),
   );
 
-function details(name) {
-  const { apis, tools, mostEffort = 'high', gaps, capabilities } = agents[name];
-  const reasons = new Map();
-  for (const [capability, cell] of Object.entries(capabilities)) {
-    if (cell.basis === 'observed') continue;
-    const reason = `${capabilityMark(cell)}. ${cell.reason}`;
-    reasons.set(reason, [...(reasons.get(reason) ?? []), capability]);
-  }
-  const lines = [
-    `APIs: ${apis.map(code).join(', ')}.`,
-    ...(tools ? [`\`tools\` may list: ${tools.map(code).join(', ')}.`] : []),
-    ...(capabilities.effort.supported ? [`\`effort\` goes up to ${code(mostEffort)}, if the model has it.`] : []),
-    `Gaps in its stream: ${gaps}`,
-    ...[...reasons].map(([reason, names]) => `${names.join(', ')}: ${reason}`),
-  ];
-  return `### ${name}\n\n${lines.map((line) => `- ${line}`).join('\n')}`;
-}
+const differences = () =>
+  table(
+    ['', 'APIs', 'Highest `effort`', '`tools` may list', 'Gaps in its stream'],
+    agentNames.map((name) => {
+      const { apis, tools = [], mostEffort = 'high', gaps, capabilities } = agents[name];
+      const effort = capabilities.effort.supported ? code(mostEffort) : '';
+      return [name, apis.map(code).join(', '), effort, tools.map(code).join(', '), gaps];
+    }),
+  );
+
+const price = (kind) => `$${standInPrice[kind].toFixed(2)}`;
 
 export const agentBlocks = () => ({
   agents: overview(),
   capabilities: [
     capabilities(),
     capabilityNames.map((name) => `- **${name}**: ${capabilityMeanings[name]}`).join('\n'),
-    ...agentNames.map(details),
+    differences(),
   ].join('\n\n'),
-  'stand-in price': table(
-    ['Input', 'Output', 'Cache reads', 'Cache writes'],
-    [['input', 'output', 'cacheRead', 'cacheWrite'].map((kind) => `$${standInPrice[kind].toFixed(2)}`)],
-  ),
+  'stand-in price': `The stand-in price per million tokens is ${price('input')} for input, ${price('output')} for output, ${price('cacheRead')} for cache reads and ${price('cacheWrite')} for cache writes.`,
 });

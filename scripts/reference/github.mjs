@@ -2,18 +2,21 @@ import { behaviours } from '../../dist/github/behaviours.js';
 import { code, table } from './tables.mjs';
 
 const rows = Object.entries(behaviours);
-const how = ({ known, by, source }) => (source ? `[${known}${by ? `: ${by}` : ''}](${source})` : known);
-const asked = ({ asks }) => asks.map(code).join(', ');
+const linked = ([id, { source }]) => (source ? `[${code(id)}](${source})` : code(id));
+const knownAs = (kind) =>
+  rows
+    .filter(([, { known }]) => known === kind)
+    .map(linked)
+    .join(', ');
 
 export const githubBlocks = () => ({
   'open behaviours': table(
-    ['Name', 'Asks', 'Expected', 'Known', 'The worse reading', 'Then'],
-    rows.flatMap(([id, row]) =>
-      row.worse ? [[code(id), asked(row), row.expects, how(row), row.worse, row.copes]] : [],
-    ),
+    ['Name', 'Expected', 'The worse reading', 'What happens then'],
+    rows.flatMap(([id, row]) => (row.worse ? [[linked([id, row]), row.expects, row.worse, row.copes]] : [])),
   ),
-  'confirmed behaviours': table(
-    ['Asks', 'Relied on', 'Known'],
-    rows.flatMap(([, row]) => (row.worse ? [] : [[asked(row), row.expects, how(row)]])),
-  ),
+  'confirmed behaviours': [
+    `**GitHub's documentation states these in prose,** not only in a schema: ${knownAs('documented')}.`,
+    `**A real reply or transcript shows these:** ${knownAs('recorded')}.`,
+    `**Another project relies on these in production,** though not always as an App: ${knownAs('production')}.`,
+  ].join('\n\n'),
 });

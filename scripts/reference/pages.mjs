@@ -7,6 +7,8 @@ import { settingBlocks } from './settings.mjs';
 
 export const readPage = (name) => readFileSync(new URL(`../../docs/${name}`, import.meta.url), 'utf8');
 
+const evaluating = ['eval', 'improve'];
+
 const marked = /^<!-- generated: (.+) -->\n(?:(?!<!-- ).*\n)*<!-- end -->$/gm;
 
 /** `text` with each block between its markers. Throws if a block has no markers, or markers have no block. */
@@ -28,7 +30,8 @@ export function fill(page, text, blocks) {
 export async function referencePages() {
   const blocks = {
     'agents.md': agentBlocks(),
-    'cli.md': await commandBlocks(),
+    'cli.md': await commandBlocks((name) => !evaluating.includes(name)),
+    'eval.md': await commandBlocks((name) => evaluating.includes(name)),
     'github.md': githubBlocks(),
     'policy.md': policyBlocks(),
     'settings.md': await settingBlocks(),
