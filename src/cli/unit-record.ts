@@ -1,4 +1,6 @@
+import { ciLines } from '../messages/unit/ci.ts';
 import { loadArtifact } from '../store/artifacts.ts';
+import { loadObservation } from '../store/pages/observations.ts';
 import type { Store } from '../store/store.ts';
 import { openingOf, openUnitJournal, type UnitRow } from '../store/units.ts';
 import { DamagedJournal } from '../unit/chain.ts';
@@ -26,6 +28,7 @@ export async function unitRecord(store: Store, row: UnitRow) {
   try {
     const { state: unit, entries } = await openUnitJournal(store, row);
     const { packet } = openPacket((await loadArtifact(store.db, row.id, unit.terms.packet)).toString());
+    const { ci = [] } = (await loadObservation(store, row.id)) ?? {};
     return {
       ...unitLine(row),
       state: unit.state,
@@ -40,6 +43,7 @@ export async function unitRecord(store: Store, row: UnitRow) {
       failure: unit.manifest?.failure ?? null,
       ending: unit.ending,
       ...verificationOf(unit.manifest),
+      ciWarnings: unit.candidate ? ciLines({ unit, packet, ci }) : [],
       usage: unit.manifest?.usage ?? null,
       statements: unit.statements,
       approvals: unit.approvals,

@@ -31,7 +31,7 @@ export async function stack(github: GitHub, key: string, { step, show }: Narrato
   );
   const summary = top.summary ?? '';
   step("The last one's check shows every commit that its signature covers, each with its own evidence. It begins:");
-  show(`# ${top.title}\n\n${summary.split('\n### ', 1).join()}`);
+  show(`# ${top.title}\n\n${summary.split('\n<details>', 1).join()}`);
 
   await pr.review('reviewer', await approvalOf(summary, key));
   const candidate = statementOf(top)?.candidate ?? '';

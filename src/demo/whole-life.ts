@@ -23,7 +23,7 @@ export async function wholeLife(
     () => issue.replies().find((reply) => reply.body.startsWith('@')),
     signal,
   );
-  show(withoutMarker(body).split('\n### ', 1).join());
+  show(withoutMarker(body).split('\n<details>', 1).join());
 
   step('The reviewer signs, and the App opens the pull request:');
   await issue.comment('reviewer', await approvalOf(body, key));

@@ -9,7 +9,7 @@ import { literal, type Page, page, type ReadField } from './fields.ts';
 /** What some other CI says about a commit. */
 export type CiResult = {
   name: string;
-  state: 'pending' | 'passed' | 'failed' | 'skipped';
+  state: 'pending' | 'passed' | 'failed' | 'cancelled' | 'skipped';
   summary: string;
   url: string | null;
   finishedAt: string | null;
@@ -22,6 +22,7 @@ const failing = ['failure', 'timed_out', 'startup_failure', 'action_required'];
 function stateOf({ status, conclusion }: CheckRun): CiResult['state'] {
   if (status !== 'completed') return 'pending';
   if (conclusion === 'success') return 'passed';
+  if (conclusion === 'cancelled') return 'cancelled';
   return failing.includes(conclusion ?? '') ? 'failed' : 'skipped';
 }
 

@@ -45,7 +45,10 @@ export async function currentView(
   const unit = journal.state;
   const { profile } = (await packetOf(services, unit)).packet.policy.rules;
   const showsCi = profile.ci && unit.state === 'awaiting-approval' && unit.candidate.branch;
-  const ci = showsCi ? await repository.api.ci(unit.candidate.commit) : [];
+  // A landing starts the same jobs again, which would hide the results that the signer saw.
+  const keepsCi = profile.ci && ['stale', 'landed', 'handed-over'].includes(unit.state);
+  const kept = keepsCi ? (await loadObservation(services.store, unit.id))?.ci : undefined;
+  const ci = showsCi ? await repository.api.ci(unit.candidate.commit) : (kept ?? []);
   return viewOf(services, unit, {
     repository,
     headRef: seen.target.headRef,

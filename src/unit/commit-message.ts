@@ -30,7 +30,6 @@ const fill = (template: string, values: Values): string =>
   template.replace(placeholder, (whole, name) => (Object.hasOwn(values, name) ? values[name as keyof Values] : whole));
 
 const width = 72;
-const mostFiles = 20;
 
 /** The candidate's message. Only the policy's own templates can add a trailer or a marker to it. */
 export function commitMessage(packet: Packet, lastMessage: string, files: Change['files']): string {
@@ -49,7 +48,8 @@ export function commitMessage(packet: Packet, lastMessage: string, files: Change
   const said = profile.agent === 'command' ? '' : lastMessage;
   // "Fix it" on an issue says less than the issue's title.
   const asked = packet.issue && saysNothing(packet.task) ? packet.issue.title : sentenceOf(packet);
-  const summary = firstLine(said) || firstLine(asked) || inert(describe(files));
+  const account = splitAccount(said);
+  const summary = account.subject || splitAccount(asked).subject || inert(describe(files));
   const lead = commit.subject.split('{summary}', 1)[0] ?? '';
   const { prefix, rest } = withOneType(fill(lead, values), summary);
   const subject = () => prefix + fill(commit.subject.slice(lead.length), values);
@@ -64,12 +64,12 @@ export function commitMessage(packet: Packet, lastMessage: string, files: Change
     `${unitTrailer}: ${packet.unit}`,
     ...commit.trailers.map((template) => fill(template, values)),
   ];
-  // Every line of the body starts with the host's own mark, so none can pass for a trailer or a patch's start.
   const paragraphs = [
     // Tools that judge messages know a merge by git's own subject.
     [merge ? inert(`Merge branch '${merge.from}' into ${merge.onto}`) : subject()],
-    task === '' ? [] : ['The task was:', ...wrap(shorten(task, 600)).map((line) => `> ${line}`)],
-    listFiles(files),
+    // What the subject has no room for is not lost.
+    ...explanation(merge || short !== rest ? said : account.rest),
+    task === '' ? [] : ['The task was:', ...quoted(wrap(shorten(task, 600)))],
     [...new Set(trailers)],
   ];
   return `${paragraphs
@@ -128,13 +128,18 @@ const inert = (text: string): string =>
     .replace(/\b(GH)-(?=\d)/gi, '$1 ')
     .replace(/^(fixup|squash|amend)!+/i, '$1');
 
-function firstLine(text: string): string {
-  const lines = text.slice(0, 2000).split('\n');
-  const plain = lines.map((line) => oneLine(line).replace(/^(#+ |[-*>] )+|\*\*/g, ''));
-  const line = plain.find((line) => /[\p{L}\p{N}]/u.test(line) && !/^(```|(summary|done)[:.!]?$)/i.test(line)) ?? '';
+/** An agent's last message as its first sentence, made fit for a subject, and the Markdown that follows it. */
+export function splitAccount(text: string): { subject: string; rest: string } {
+  const lines = text.split('\n');
+  const plain = lines.slice(0, 50).map((line) => oneLine(line.slice(0, 2000)).replace(/^(#+ |[-*>] )+|\*\*/g, ''));
+  const at = plain.findIndex((line) => /[\p{L}\p{N}]/u.test(line) && !/^(```|(summary|done)[:.!]?$)/i.test(line));
+  const [, first = '', others = ''] = /^(.*?)(?:(?<=\p{Ll}{3})\. (\p{Lu}.*))?$/u.exec(plain[at] ?? '') ?? [];
   // "Key: value" as a subject reads as a trailer to tools that go line by line.
-  const sentence = line.replace(/^summary: /i, '').replace(/^(\w+(?:-\w+)+) ?:(?!\/)/, '$1');
-  return inert(sentence.replace(/(?<=\p{Ll}{3})\. \p{Lu}.*/u, '')).replace(/[.:。：।۔\s]+$/, '');
+  const sentence = first.replace(/^summary: /i, '').replace(/^(\w+(?:-\w+)+) ?:(?!\/)/, '$1');
+  return {
+    subject: inert(sentence).replace(/[.:。：।۔\s]+$/, ''),
+    rest: [others, ...lines.slice(at + 1)].join('\n').trim(),
+  };
 }
 
 function describe(files: Change['files']): string {
@@ -154,10 +159,19 @@ function shorten(text: string, room: number): string {
 const wrap = (text: string): string[] =>
   (text.match(new RegExp(`\\S.{0,${width - 3}}(?= |$)|\\S{1,${width - 2}}`, 'gu')) ?? []).map(inert);
 
-function listFiles(files: Change['files']): string[] {
-  const lines = files.slice(0, mostFiles).map(({ status, path }) => {
-    const name = inert(path);
-    return `- ${status} ${name.length > 60 ? `…${inert(name.slice(-55))}` : name}`;
-  });
-  return files.length > mostFiles ? [...lines, `- and ${plural(files.length - mostFiles, 'more file')}`] : lines;
-}
+const quoted = (lines: string[]): string[] => lines.map((line) => `> ${line}`);
+
+/** A line that git or a release tool could take for a trailer, a commit's header, a comment or the start of a patch. */
+const actedOn =
+  /^(?!(- )?[\p{L}\p{N}`"'(])|^(- )?([\w-]+(\(.*\))?!? ?:|BREAKING|diff -|From |This reverts|\(cherry picked)/iu;
+
+/** Markdown as wrapped paragraphs, without its code blocks. A paragraph with a line that could be acted on is quoted. */
+const explanation = (markdown: string): string[][] =>
+  shorten(markdown.slice(0, 8000).replace(/^ *```.*?(\n *```[^\n]*|(?!.))/gms, ''), 2000)
+    .replace(/^#+ (.*)/gm, '\n$1\n')
+    .replace(/\*\*(\S.*?)\*\*/g, '$1')
+    .split(/\n\s*\n/)
+    .map((paragraph) =>
+      paragraph.split(/\n(?= *(?:[-*+|]|\d+\.) )/).flatMap((item) => wrap(inert(item.replace(/^ *[*+] /, '- ')))),
+    )
+    .map((lines) => (lines.some((line) => actedOn.test(line)) ? quoted(lines) : lines));

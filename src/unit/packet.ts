@@ -124,6 +124,8 @@ export const Packet = z.strictObject({
       replies: z.array(ThreadReply).optional(),
       /** For a revision, the checks that the earlier try failed. */
       failedChecks: z.array(CheckResult).optional(),
+      /** For a refresh, which has no context: the CI jobs that the agent was told were failing. */
+      failingJobs: z.array(z.string()).optional(),
     })
     .nullable(),
 });
@@ -131,6 +133,11 @@ export type Packet = z.infer<typeof Packet>;
 
 /** The task as the requester put it. */
 export const sentenceOf = ({ lead, task }: Pick<Packet, 'lead' | 'task'>): string => (lead ? `${lead} ${task}` : task);
+
+/** The jobs of the repository's CI that were failing when the agent last worked. */
+export const failingJobsOf = ({ context, previous }: Packet): string[] => [
+  ...new Set(context?.failingChecks.map(({ name }) => name) ?? previous?.failingJobs),
+];
 
 export const hasEarlierChange = ({ previous }: Packet): boolean =>
   previous !== null && previous.commit !== previous.base;

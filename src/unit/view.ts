@@ -20,8 +20,8 @@ export type UnitView = {
   progress: (Progress & { elapsedMs: number; reconnecting: boolean }) | null;
   /** Under `reviewers: [codeowners]`: each list of owners from which someone must still approve. */
   owedOwners: string[][];
-  /** Under `ci: true`: what the repository's own CI says of the candidate. */
-  ci: { name: string; status: 'pending' | 'passed' | 'failed'; url: string | null }[];
+  /** Under `ci: true`: what the repository's own CI says of the candidate, or said last while that could be signed. */
+  ci: { name: string; status: 'pending' | 'passed' | 'failed' | 'cancelled'; url: string | null }[];
   repository: { name: string; url: string; cloneUrl: string; private: boolean };
   /** The pull request's branch, or for an issue the default one. */
   headRef: string;

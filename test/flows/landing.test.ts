@@ -175,7 +175,7 @@ test("a stale unit on a fork's pull request waits to be asked", async () => {
 });
 
 test('`ci: true` lets the branch run CI and shows its results, and `branch: false` makes no branch', async () => {
-  const { repo, ask, after, check, statement } = await scene({
+  const { repo, ask, after, check, statement, approve, cli } = await scene({
     policy: { profiles: { fix: { ...fix, ci: true }, quiet: { ...stacking.profiles.fix, branch: false } } },
   });
   const unit = await ask();
@@ -186,7 +186,24 @@ test('`ci: true` lets the branch run CI and shows its results, and `branch: fals
   });
   await after(repo.addJob({ name: 'windows-build', conclusion: 'failure', sha: candidate }));
   expect(check().summary).toContain('windows-build');
+  await after(repo.addJob({ name: 'slow', conclusion: 'cancelled', sha: candidate }));
+  await approve();
+  expect(check(unit).title).toMatch(/^Landed.* \(CI failed\)$/);
+  expect(check(unit).summary).toContain('CI was cancelled:** `slow`');
+  expect((await cli(['show', unit])).stdout).toContain('CI failed: windows-build');
   expect(repo.head(`countersign/pr-1/${await ask('/agent quiet')}`)).toBeFalsy();
+});
+
+test('a red job that is not among the checks is named beside them, also after a refresh and in a terminal', async () => {
+  const s = await scene();
+  await s.after(s.pr.addJob({ name: 'e2e', conclusion: 'failure' }));
+  await s.ask();
+  await s.after(s.pr.push({ 'more.md': 'more' }));
+  await s.say('author', '/agent refresh');
+  expect(s.check().title).toMatch(/checks passed, but failing CI was not rerun$/);
+  const env = { GH_TOKEN: s.github.user('reviewer').token };
+  const { stdout } = await s.cli(['approve', s.pr.url, '--yes', '--no-wait', '--key', s.keys.reviewer.file], { env });
+  expect(stdout).toMatch(/diff --git.*not among its checks: e2e/s);
 });
 
 test('with `commits: verified` the reviewer signs the commit that GitHub made, and it has the checked tree', async () => {

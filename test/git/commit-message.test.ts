@@ -19,8 +19,22 @@ const ownTrailers = 'Co-authored-by: maintainer <maintainer@example.com>\nCounte
 
 test('says what changed, credits the requester and names the unit', () => {
   expect(commitMessage(packet(), 'Accept February 29 in leap years.\n\nDetails.', files)).toBe(
-    `Accept February 29 in leap years\n\nThe task was:\n> Fix leap years\n\n- modified src/date.js\n\n${ownTrailers}\n`,
+    `Accept February 29 in leap years\n\nDetails.\n\nThe task was:\n> Fix leap years\n\n${ownTrailers}\n`,
   );
+});
+
+test.each([
+  ['Round once. It was twice.\nNow it is not.', 'It was twice. Now it is not.'],
+  ['Round\n\n## Why\nFixes #3, for **@ana**:\n* one\n* two', 'Why\n\nFixes no. 3, for (at)ana:\n- one\n- two'],
+  ['Round\n\nBefore.\n\n```diff\n--- a\n\n+b\n```\n\nAfter.', 'Before.\n\nAfter.'],
+  [
+    'Round\n\nCountersign-Unit: 0aaaaaaaaa\n\nBREAKING CHANGE: all',
+    '> Countersign-Unit: 0aaaaaaaaa\n\n> BREAKING CHANGE: all',
+  ],
+  [`${'Long '.repeat(15)}guess`, `${'Long '.repeat(14).trim()}\nLong guess`],
+])('the body for %j is the explanation', (said, body) => {
+  const message = commitMessage(packet({ task: '' }), said, files);
+  expect(message.slice(message.indexOf('\n\n'))).toBe(`\n\n${body}\n\n${ownTrailers}\n`);
 });
 
 test.each([

@@ -181,7 +181,8 @@ export function history({
         turns: 6,
         durationMs: 72_000,
         repairs: 0,
-        lastMessage: '`total` now rounds once, after the discount. I added a test for a 15% discount on 9.99.',
+        lastMessage:
+          'Round totals to whole cents\n\n`total` now rounds once, after the discount. I added a test for a 15% discount on 9.99.',
         plan: null,
         answer: null,
         review: null,

@@ -51,7 +51,8 @@ async function offersInChecks(client: Client, repo: string, pull: PullRequest): 
 }
 
 async function offersInComments(client: Client, repo: string, number: number): Promise<Offer[]> {
-  const titleIn = (body: string) => /\*\*(.+)\*\*/.exec(body)?.[1] ?? '';
+  // The title follows its state's mark. The agent's words, which may come before it, are quoted.
+  const titleIn = (body: string) => /^(?:\p{Extended_Pictographic}\uFE0F? )?\*\*(.+)\*\*$/mu.exec(body)?.[1] ?? '';
   return (await listRemarks(client, repo, number, { kind: 'comment' })).flatMap((comment) => {
     const unit = unitOfStatus(comment);
     if (!unit) return [];

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { WorkError } from '../../formats/errors.ts';
+import { printable } from '../../messages/markdown/defuse.ts';
 import { questionLines } from '../../messages/operator.ts';
 import { describeEvent } from '../../messages/page/timeline.ts';
 import { findUnit } from '../../store/units.ts';
@@ -29,6 +30,7 @@ export function define(command: Command): void {
         const line = describeEvent(event, record.feedback);
         if (line) console.log(`${at.slice(0, 19).replace('T', ' ')}  ${line}`);
       }
+      if (record.ciWarnings.length > 0) console.log(`\n${printable(record.ciWarnings.join('\n'))}`);
       if (record.question) console.log(`\n${questionLines(record.unit, record.question)}`);
     });
 }

@@ -6,7 +6,7 @@ import { hasRefusedSecret } from '../../unit/state.ts';
 import { bulletsOf, cost, duration, lineCounts, stat } from '../format.ts';
 import { dotted, paragraphs, sentences } from '../markdown/markup.ts';
 import { code, prose, words } from '../markdown/text.ts';
-import { evidenceLead } from '../unit/concerns.ts';
+import { concernList, evidenceFacts } from '../unit/concerns.ts';
 import { failedSetup, outcomeTitle } from '../unit/endings.ts';
 import { feedbackIn } from '../unit/request.ts';
 import { sinceHeading, sinceLead, sinceView } from '../unit/revision.ts';
@@ -37,7 +37,8 @@ function resultOf(place: UnitPlace, { manifest, brief }: PageRound, number: numb
   const files = (since ?? change)?.files ?? [];
   const text = paragraphs(
     sentences(failure && words(failure.cause, 2000), failedSetup(manifest)),
-    evidenceLead(manifest.evidence),
+    concernList(manifest.evidence),
+    evidenceFacts(manifest.evidence),
     account && paragraphs('The agent said:', account),
     question && paragraphs(question.kind === 'plan' ? 'It proposed:' : 'It asked:', prose(question.text, 12 * KiB)),
     since ? `${sinceHeading}:${files.length > 0 ? '' : ' no file changed.'}` : change && `It changed ${stat(change)}:`,

@@ -10,6 +10,7 @@ import { bulletsOf, listed } from '../format.ts';
 import { fence, paragraphs } from '../markdown/markup.ts';
 import { block, code, login, words } from '../markdown/text.ts';
 import { targetWords } from '../target-words.ts';
+import { questionLine } from '../unit/question.ts';
 import { states } from '../unit/status.ts';
 
 const policyFile = code(policyPaths[0]);
@@ -51,7 +52,7 @@ const waysToAnswer = (units: readonly Unit[]): string =>
     units,
     10,
     ({ id, manifest }) =>
-      `\`/agent revise ${id} <answer>\`, whose agent said: ${words(manifest?.question?.text ?? '', 160)}`,
+      `\`/agent revise ${id} <answer>\`, whose agent said: ${words(questionLine(manifest?.question?.text ?? ''), 160)}`,
   );
 
 const deadlocks: Record<Deadlock['setting'], (approval: ApprovalPolicy) => string> = {

@@ -34,8 +34,7 @@ export function adoptionStory(view: UnitView, usual: Story): Story {
     const lead = `Running the checks on ${head}, to adopt ${commits}. No agent runs, and nothing is pushed.`;
     return { title: 'Checking the head', lead, next: usual.next };
   }
-  if (unit.state === 'awaiting-approval' && usual.title !== 'Approved')
-    return { ...usual, next: `Not right? Push a correction, or comment ${command(view, 'reject')}.` };
+  if (usual.offer) return { ...usual, next: `Not right? Push a correction, or comment ${command(view, 'reject')}.` };
   if (unit.state === 'landed') return { ...usual, title: usual.title.replace(/^Landed/, `Adopted ${commits}`) };
   if (unit.state === 'unverified') {
     const next = sentences(

@@ -13,6 +13,8 @@ import { cost, duration, effort, targetUrl, tokens } from '../format.ts';
 import { defuse } from '../markdown/defuse.ts';
 import { bullets, dotted, fence, folded, link, paragraphs, section } from '../markdown/markup.ts';
 import { code, prose, words } from '../markdown/text.ts';
+import { introduction } from './account.ts';
+import { untested } from './candidate.ts';
 import { coveredList, coveredSections, placeInStack, stackMarkers } from './covered.ts';
 import { evidenceSections, gravestFirst } from './evidence.ts';
 import { hidden } from './hidden.ts';
@@ -21,7 +23,7 @@ import { refusedAttestation } from './push-refusals.ts';
 import { request, taskBytes } from './request.ts';
 import { toldSince } from './revision.ts';
 import { howToSign, subjectSection } from './signing.ts';
-import { skippedSentence, wasChecked } from './skipped.ts';
+import { wasChecked } from './skipped.ts';
 import { isWorking, needsSignature, storyOf } from './story.ts';
 import { repliesAsText } from './thread-replies.ts';
 
@@ -41,11 +43,14 @@ type CheckRendering = {
 /** GitHub's limit is 65,535. The rest is room for a comment's heading, mentions and hidden markers. */
 const summaryBytes = 64_000;
 
-/** A pure function of the view, with no clock: every changed byte costs a write to GitHub. */
-export function renderCheck(view: UnitView, place: CheckPlace): CheckRendering {
+/**
+ * A pure function of the view, with no clock: every changed byte costs a write to GitHub. With a `heading`, the summary
+ * is a comment: it holds that heading, and folds a candidate's evidence.
+ */
+export function renderCheck(view: UnitView, place: CheckPlace, heading = ''): CheckRendering {
   const { unit } = view;
   if (place === 'earlier' || (place === 'candidate' && unit.state !== 'landed')) return pointer(view, place);
-  const { title, lead, next } = storyOf(view);
+  const { title, lead, next, offer } = storyOf(view);
   if (isWorking(unit)) {
     const progress = unit.manifest ? null : view.progress;
     const phase = progress?.reconnecting ? 'reconnecting to the runner' : progress?.phase;
@@ -54,6 +59,7 @@ export function renderCheck(view: UnitView, place: CheckPlace): CheckRendering {
       conclusion: null,
       title: titleOf(phase && phase !== 'work' ? `${title}: ${phase}` : title),
       summary: paragraphs(
+        heading,
         sandboxWarning(view),
         request(view),
         lead,
@@ -68,27 +74,48 @@ export function renderCheck(view: UnitView, place: CheckPlace): CheckRendering {
   const signing = needsSignature(view);
   const subject = signing ? subjectSection(view) : '';
   const brief = subject.split('\n').length <= 40;
-  const top = paragraphs(
-    sandboxWarning(view),
-    request(view),
-    lead,
-    facts(view),
-    coveredList(view),
-    brief && subject,
-    section('What to do next', signing && howToSign(view), next),
-    !brief && subject,
-  );
+  const how = signing && howToSign(view, { fold: true });
+  const { start, more, asked } = introduction(view);
+  const background = offer ? section('Background', asked, offer.details, facts(view)) : '';
+  const top = offer
+    ? paragraphs(
+        start,
+        !heading && more,
+        heading,
+        sandboxWarning(view),
+        offer.warnings,
+        coveredList(view),
+        brief && subject,
+        how,
+        heading && more,
+        heading ? folded('How to revise or reject it', next) : next,
+        !brief && subject,
+        !heading && background,
+      )
+    : paragraphs(
+        heading,
+        sandboxWarning(view),
+        request(view),
+        lead,
+        facts(view),
+        coveredList(view),
+        brief && subject,
+        section('What to do next', how, next),
+        !brief && subject,
+      );
+  const sections = [
+    heading && background,
+    ...(hasRefusedSecret(unit) ? [] : evidenceSections(view, { withAccount: !offer || !asked })),
+    audit(view),
+    wholeTask(view),
+  ];
   const findings = unit.head === unit.terms.base ? unit.manifest?.review?.findings : undefined;
   return {
     status: 'completed',
     conclusion:
       signing || unit.state === 'awaiting-answer' ? 'action_required' : unit.state === 'landed' ? 'success' : 'neutral',
     title: titleOf(title),
-    summary: assemble(view, top, [
-      ...(hasRefusedSecret(unit) ? [] : evidenceSections(view)),
-      audit(view),
-      wholeTask(view),
-    ]),
+    summary: assemble(view, top, sections, Boolean(heading && unit.candidate)),
     buttons: buttonsFor(view),
     annotations: annotate(findings ?? []),
   };
@@ -97,7 +124,7 @@ export function renderCheck(view: UnitView, place: CheckPlace): CheckRendering {
 const titleOf = (text: string): string => headBytes(defuse(text).replace(/\s+/g, ' '), 200);
 
 /** The statement, the commits that it covers and the next step are in `top`, which is never cut. A section that does not fit is left out whole. */
-function assemble(view: UnitView, top: string, sections: string[]): string {
+function assemble(view: UnitView, top: string, sections: string[], fold: boolean): string {
   const omission = "Some details did not fit here. The unit's page and `countersign show` have them all.";
   const left = (...parts: string[]) =>
     summaryBytes - Buffer.byteLength(paragraphs(top, omission, footer(view), ...parts));
@@ -113,7 +140,8 @@ function assemble(view: UnitView, top: string, sections: string[]): string {
     );
   const kept: string[] = [];
   for (const part of sections) if (left(marker, covered || '', ...kept, part) >= 0) kept.push(part);
-  return paragraphs(top, covered, ...kept, kept.length < sections.length && omission, footer(view), marker);
+  const evidence = fold ? [folded('The diff, its checks and other details', paragraphs(...kept))] : kept;
+  return paragraphs(top, covered, ...evidence, kept.length < sections.length && omission, footer(view), marker);
 }
 
 /** Lets `countersign approve` show the very action whose digest the statement holds. */
@@ -122,11 +150,12 @@ function actionMarker({ unit }: UnitView): string {
   return action ? hidden('action', intentOf(action)) : '';
 }
 
-/** Lets `countersign approve` show the evidence, which checks were skipped, and the replies to review threads. */
-function evidenceMarker({ unit }: UnitView): string {
+/** Lets `countersign approve` show the evidence, what is untested, and the replies to review threads. */
+function evidenceMarker(view: UnitView): string {
+  const { unit } = view;
   if (unit.state !== 'awaiting-approval' || !unit.manifest) return '';
-  const { evidence, checks, replies } = unit.manifest;
-  const skipped = skippedSentence(checks);
+  const { evidence, replies } = unit.manifest;
+  const skipped = untested(view);
   const since = toldSince(unit);
   return paragraphs(
     since && hidden('since', since),
@@ -187,7 +216,7 @@ function pointer(view: UnitView, place: 'candidate' | 'earlier'): CheckRendering
     place === 'candidate'
       ? [
           `Candidate for pull request #${number}`,
-          `An agent made this commit for unit ${code(id)}, and it ${wasChecked(manifest?.checks, "passed the profile's checks")}. It lands only with a reviewer's approval. The check on ${where} says where it stands.`,
+          `An agent made this commit for unit ${code(id)}, and it ${wasChecked(manifest?.checks)}. It lands only with a reviewer's approval. The check on ${where} says where it stands.`,
         ]
       : [
           'Superseded',

@@ -154,14 +154,16 @@ export const withConcerns = (evidence: Evidence | undefined): string =>
   evidence?.concerns.length ? `, with ${plural(evidence.concerns.length, 'concern')}` : '';
 
 /** As Markdown, to lead a check, a comment or a page. */
-export function evidenceLead(evidence: Evidence | undefined): string {
-  const { concerns = [], facts = [] } = evidence ?? {};
+export function concernList(evidence: Evidence | undefined): string {
+  const concerns = evidence?.concerns ?? [];
   return paragraphs(
     concerns.length > 0 && `**⚠️ ${plural(concerns.length, 'concern')} to weigh:**`,
     bulletsOf(concerns, 12, ({ message }) => words(message, 1200)),
-    sentences(...facts.slice(0, 6).map((fact) => words(fact, 800))),
   );
 }
+
+export const evidenceFacts = (evidence: Evidence | undefined): string =>
+  sentences(...(evidence?.facts ?? []).slice(0, 6).map((fact) => words(fact, 800)));
 
 export const concernLines = (evidence: Evidence | undefined): string[] =>
   (evidence?.concerns ?? []).map(({ message }) => `Concern: ${message}`);

@@ -3,14 +3,14 @@ import { headBytes, plural } from '../../formats/text.ts';
 import { sentenceOf } from '../../unit/packet.ts';
 import type { CoveredView, UnitView } from '../../unit/view.ts';
 import { short } from '../format.ts';
-import { bullets, folded, link, paragraphs, section, sentences } from '../markdown/markup.ts';
+import { bullets, folded, link, paragraphs, section } from '../markdown/markup.ts';
 import { code, words } from '../markdown/text.ts';
+import { candidateLead, untested } from './candidate.ts';
+import { ciVerdict } from './ci.ts';
 import { changeSection, checkMark, checksSection, checkVerdict, criticsSection, sinceSection } from './evidence.ts';
 import { hidden, type Told } from './hidden.ts';
 import { request } from './request.ts';
 import { toldSince } from './revision.ts';
-import { skippedSentence } from './skipped.ts';
-import { candidateSentence, withEvidence } from './story.ts';
 import { repliesAsText, repliesInCheckBytes, repliesOnLanding, repliesSection } from './thread-replies.ts';
 
 // A signature on a higher unit of a stack covers the commits beneath it, so wherever it is asked for, those are shown too.
@@ -28,11 +28,12 @@ export function coveredList({ beneath = [] }: UnitView, taskBytes = 2 * KiB): st
   const line = ({ commit, unit, landed, view }: CoveredView) => {
     const task = view && words(sentenceOf(view.packet), Math.min(120, Math.floor(taskBytes / beneath.length)));
     const concerns = view?.unit.manifest?.evidence?.concerns.length;
+    const ci = view && ciVerdict([view]);
     return [
       `${code(short(commit))} of unit ${code(unit)}`,
       landed && ', **landed already**',
       concerns && `, **with ${plural(concerns, 'concern')}**`,
-      view?.ci.some(({ status }) => status === 'failed') && ', **whose CI failed**',
+      ci && `, **whose ${ci}**`,
       task && `: ${task}`,
     ]
       .filter(Boolean)
@@ -46,10 +47,7 @@ export function coveredList({ beneath = [] }: UnitView, taskBytes = 2 * KiB): st
 
 /** What leads a covered commit's evidence: its size, its checks, its concerns and what landing it posts. */
 export const coveredLead = (view: UnitView): string =>
-  withEvidence(
-    view.unit.manifest,
-    sentences(candidateSentence(view), view.unit.manifest && repliesOnLanding(view.unit.manifest)),
-  );
+  candidateLead(view, view.unit.manifest && repliesOnLanding(view.unit.manifest));
 
 function evidenceOf(view: UnitView, commits: number, withDiff: boolean): string {
   const { manifest } = view.unit;
@@ -96,7 +94,8 @@ export function coveredSections(top: UnitView, maxBytes: number, { diffs }: { di
   );
 }
 
-function toldOf({ unit, packet, ci }: UnitView): Told {
+function toldOf(view: UnitView): Told {
+  const { unit, packet } = view;
   const { manifest, requesters } = unit;
   const cut = (text: string) => (Buffer.byteLength(text) > 700 ? `${headBytes(text, 700)}… (cut)` : text);
   const feedback = packet.previous?.reason === 'revise' && packet.previous.feedback;
@@ -104,14 +103,13 @@ function toldOf({ unit, packet, ci }: UnitView): Told {
     `${requesters.map(({ login }) => login).join(', ')} asked for ${unit.profile}: ${cut(sentenceOf(packet))}`,
     feedback && `The agent was last told: ${cut(feedback)}`,
     ...(manifest?.checks ?? []).map((check) => `${checkMark(check)} ${check.name} ${checkVerdict(check)}`),
-    ...ci.filter(({ status }) => status !== 'passed').map(({ name, status }) => `CI: ${name} ${status}`),
   ];
   const since = toldSince(unit);
   return {
     ...(since && { since }),
     account: account.filter(Boolean).join('\n'),
     ...(manifest?.evidence && { evidence: manifest.evidence }),
-    skipped: skippedSentence(manifest?.checks ?? []),
+    skipped: untested(view),
     replies: manifest ? repliesAsText(manifest) : '',
   };
 }

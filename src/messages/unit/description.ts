@@ -5,9 +5,9 @@ import type { UnitView } from '../../unit/view.ts';
 import { bulletsOf, commitLink, listed } from '../format.ts';
 import { paragraphs, sentences } from '../markdown/markup.ts';
 import { code, login, prose } from '../markdown/text.ts';
+import { candidateLead } from './candidate.ts';
 import { sandboxWarning } from './notices.ts';
 import { whoAsked } from './request.ts';
-import { candidateSentence, withEvidence } from './story.ts';
 
 type Section = { heading: string; text: string };
 
@@ -83,7 +83,7 @@ export function renderDescription(view: UnitView, commit: string): string {
         bulletsOf(manifest?.change?.files ?? [], 20, (file) => `${code(file.path)} ${file.status}`),
       ),
     },
-    { under: about(/\b(test|verif|qa\b)/), text: withEvidence(manifest, candidateSentence(view)) },
+    { under: about(/\b(test|verif|qa\b)/), text: candidateLead(view) },
   ];
   const ownUnder = (section?: Section) => own.flatMap(({ under, text }) => (under === section ? text : []));
   const filled = template.map((section) => {

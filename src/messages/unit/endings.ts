@@ -7,7 +7,7 @@ import { command, commitLink, listed } from '../format.ts';
 import { paragraphs, sentences } from '../markdown/markup.ts';
 import { block, code, login, prose, words } from '../markdown/text.ts';
 import { targetWords } from '../target-words.ts';
-import { evidenceLead, withConcerns } from './concerns.ts';
+import { concernList, evidenceFacts, withConcerns } from './concerns.ts';
 import { githubSaid, refusals } from './push-refusals.ts';
 import { earlierFindings, reviewSummary } from './review.ts';
 import { sinceLine } from './revision.ts';
@@ -15,7 +15,13 @@ import { skippedVerdict, wasChecked } from './skipped.ts';
 import { whereAnswered } from './thread-replies.ts';
 
 /** Where a unit stands: `title` is plain text, the others are Markdown, and `next` is what a person can do now. */
-export type Story = { title: string; lead: string; next: string };
+export type Story = {
+  title: string;
+  lead: string;
+  next: string;
+  /** While a change is offered, `lead` in two parts: what to read before signing, and what may be folded. */
+  offer?: { warnings: string; details: string };
+};
 
 type Shortfall = Exclude<Outcome, 'verified' | 'reported'>;
 
@@ -121,7 +127,13 @@ export function shortfallStory(view: UnitView, manifest: Manifest, outcome: Shor
   const general = own && view.unit.state !== 'unverified' ? `To try again, ${retry(view)}.` : remedyFor(view, outcome);
   return {
     title,
-    lead: paragraphs(failedSetup(manifest), lead, sinceLine(view.unit), evidenceLead(manifest.evidence)),
+    lead: paragraphs(
+      failedSetup(manifest),
+      lead,
+      sinceLine(view.unit),
+      concernList(manifest.evidence),
+      evidenceFacts(manifest.evidence),
+    ),
     next: sentences(own, general),
   };
 }

@@ -59,13 +59,15 @@ export function checkVerdict({
   return `${how} after ${duration(durationMs)}${aside}${base}`;
 }
 
-const marks = { passed: '✅', failed: '❌', pending: '⏳', skipped: '⏭️' } as const;
+const marks = { passed: '✅', failed: '❌', pending: '⏳', cancelled: '⏹️', skipped: '⏭️' } as const;
+
+const ciOrder = ['failed', 'cancelled', 'pending', 'passed'];
 
 export const ciList = ({ ci }: UnitView): string =>
   paragraphs(
     ci.length > 0 && "The repository's own CI, on the candidate:",
     bulletsOf(
-      ci.toSorted((a, b) => Number(b.status === 'failed') - Number(a.status === 'failed')),
+      ci.toSorted((a, b) => ciOrder.indexOf(a.status) - ciOrder.indexOf(b.status)),
       15,
       ({ name, status, url }) => `${marks[status]} ${link(code(name, 100), url)} ${status}`,
     ),
@@ -270,7 +272,7 @@ export const attachmentsSection = ({ packet }: UnitView): string =>
   );
 
 /** What the host saw and what the agent said, the most telling first. */
-export function evidenceSections(view: UnitView): string[] {
+export function evidenceSections(view: UnitView, { withAccount }: { withAccount: boolean }): string[] {
   const { manifest } = view.unit;
   if (!manifest) return [actionsSection(view)];
   const commits = (view.beneath?.length ?? 0) + 1;
@@ -289,7 +291,7 @@ export function evidenceSections(view: UnitView): string[] {
       'What the agent was not told',
       bulletsOf(view.packet.context?.omitted ?? [], 10, (note) => words(note, 500)),
     ),
-    ...testimony(view, manifest),
+    ...testimony(view, manifest).filter((part) => withAccount || !part.startsWith('### The agent says')),
     actionsSection(view),
   ];
 }

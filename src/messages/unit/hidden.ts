@@ -5,7 +5,7 @@ import { Evidence } from '../../unit/manifest.ts';
 /** What a check's summary carries for `countersign approve`, unseen by readers. */
 type Kind = 'action' | 'evidence' | 'skipped' | 'replies' | 'since' | `commit:${string}`;
 
-/** What only the App can tell of one commit, as plain text. `account` has the request and the checks. */
+/** What only the App can tell of one commit, as plain text. `account` has the request and the checks, and `skipped` what CI leaves open too. */
 export const Told = z.object({
   account: z.string().optional(),
   evidence: Evidence.loose().optional(),

@@ -14,6 +14,15 @@ const wording = {
   plan: { title: 'The agent has a plan to confirm', lead: "The agent's plan, in its own words:" },
 };
 
+/** A question or a plan for a single line, where the marks of its headings, lists and emphasis would show as such. */
+export const questionLine = (markdown: string): string =>
+  markdown
+    .replace(/^ *#{1,6} +(.*)/gm, (_, text) => text.trim().replace(/(?<![:.?!])$/, ':'))
+    .replace(/^ *(([-*+>] +)+|```.*)/gm, '')
+    .replace(/\*\*(\S.*?)\*\*/g, '$1')
+    .replace(/\s+/g, ' ')
+    .trim();
+
 export function questionStory(view: UnitView, { kind, text }: Question): Story {
   const { unit } = view;
   const how =

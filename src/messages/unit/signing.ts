@@ -6,7 +6,7 @@ import { isLanding, type ResolveStatement, type Statement, signingCommand } from
 import type { UnitView } from '../../unit/view.ts';
 import { floorNote } from '../floor.ts';
 import { bulletsOf, command, listed, moment, targetUrl } from '../format.ts';
-import { bullets, fence, link, paragraphs, section, sentences } from '../markdown/markup.ts';
+import { bullets, fence, folded, link, paragraphs, section } from '../markdown/markup.ts';
 import { block, code, login } from '../markdown/text.ts';
 import { adoptedSection } from './adoption.ts';
 
@@ -122,8 +122,23 @@ export function subjectSection(view: UnitView): string {
   return section('Proposed', block(unit.preview, { language, maxBytes: 20 * KiB }));
 }
 
-/** Every way to give the signature that the unit waits for, with each whole statement. */
-export function howToSign(view: UnitView): string {
+/** The easiest first. Signing by hand is not among them, since only the check has the statement. */
+export function waysToSign(view: UnitView): string[] {
+  const unsigned = unsignedApproval(view);
+  const shown = view.unit.state === 'blocked' ? 'action' : 'diff';
+  return [
+    signInBrowser(view),
+    unsigned && `To approve with no key, read the change and post this comment:\n\n${unsigned}`,
+    `To read the ${shown} and sign:\n\n${approveCommand(view)}`,
+  ].filter(Boolean);
+}
+
+/** Whether the tally says more than that one approval is needed. */
+export const hasTallyNews = ({ unit, owedOwners }: UnitView): boolean =>
+  unit.terms.quorum > 1 || unit.approvals.length + unit.voided.length + owedOwners.length > 0;
+
+/** Every way to give the signature that the unit waits for, with each whole statement. `fold` leaves only the easiest open. */
+export function howToSign(view: UnitView, { fold = false } = {}): string {
   const { unit, packet } = view;
   const [first] = unit.statements;
   if (!first) return 'The statement to sign will appear here in a moment.';
@@ -145,19 +160,15 @@ export function howToSign(view: UnitView): string {
       ]),
     );
   }
-  const unsigned = unsignedApproval(view);
-  return paragraphs(
-    signInBrowser(view),
-    unsigned && `From a phone, or with no key, read the change and post this comment:\n\n${unsigned}`,
-    sentences(
-      unsigned && 'Or sign it.',
-      `One command shows you the ${isLanding(first) ? 'diff' : 'action'}, signs and submits:`,
-    ),
-    approveCommand(view),
-    terms,
+  const [easiest, ...others] = waysToSign(view);
+  const isTallyOpen = !fold || hasTallyNews(view);
+  const rest = paragraphs(
+    ...others,
     `To sign by hand, run this with ${key}:`,
     toSign(first),
     'Then post this comment, with the signature below it:',
     fence(`/agent approve ${unit.id}`),
+    !isTallyOpen && terms,
   );
+  return paragraphs(easiest, isTallyOpen && terms, fold ? folded('Who may sign, and other ways to do it', rest) : rest);
 }

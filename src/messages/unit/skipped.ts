@@ -17,10 +17,10 @@ export function skippedVerdict(checks: readonly CheckStatus[]): string | undefin
   return `${plural(ran.length - failed, 'check')} passed${advisory}, ${checks.length - ran.length} skipped`;
 }
 
-/** "passed its checks", or what is true instead. It continues a sentence about a verified change. */
-export function wasChecked(checks: readonly CheckStatus[] = [], usual = 'passed its checks'): string {
+/** Continues a sentence about a verified change. It does not say "passed", which would need every doubt beside it. */
+export function wasChecked(checks: readonly CheckStatus[] = []): string {
   const verdict = skippedVerdict(checks);
-  return verdict ? `is ready (${verdict})` : usual;
+  return verdict ? `is ready (${verdict})` : 'is ready';
 }
 
 /** Names every skipped check of a verified change. Empty if there is none. */

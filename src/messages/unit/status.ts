@@ -2,14 +2,15 @@ import { KiB } from '../../formats/limits.ts';
 import { hasPendingFeedback, type State, type Unit } from '../../unit/state.ts';
 import type { UnitView } from '../../unit/view.ts';
 import { bulletsOf, diffUrl, targetUrl } from '../format.ts';
-import { dotted, link, paragraphs } from '../markdown/markup.ts';
+import { dotted, folded, link, paragraphs } from '../markdown/markup.ts';
 import { code, words } from '../markdown/text.ts';
+import { changeName, introduction } from './account.ts';
 import { renderCheck } from './check.ts';
 import { coveredList, coveredSections } from './covered.ts';
 import { outcomeTitle } from './endings.ts';
 import { sandboxWarning } from './notices.ts';
 import { whoAsked } from './request.ts';
-import { approveCommand, signInBrowser, tally, unsignedApproval } from './signing.ts';
+import { hasTallyNews, signInBrowser, tally, waysToSign } from './signing.ts';
 import { isWorking, needsSignature, storyOf } from './story.ts';
 
 const working = { mark: '⏳', label: 'working' };
@@ -31,49 +32,61 @@ export const states: Record<State, { mark: string; label: string }> = {
   failed: { mark: '⚠️', label: 'failed' },
 };
 
-/** An issue shows no checks, so there the comment has all that a check would. */
-export function renderCheckAsComment(view: UnitView): string {
-  const { title, summary } = renderCheck(view, 'head');
-  return paragraphs(`${states[view.unit.state].mark} **${words(title)}**`, summary);
-}
+const headingOf = (view: UnitView): string => `${states[view.unit.state].mark} **${words(storyOf(view).title)}**`;
 
-/** The unit's comment on a pull request. */
+/** An issue shows no checks, so there the comment has all that a check would. */
+export const renderCheckAsComment = (view: UnitView): string => renderCheck(view, 'head', headingOf(view)).summary;
+
+/** The unit's comment on a pull request. An offer is read in a notification, so about 70 words stand before its folds. */
 export function renderStatus(view: UnitView): string {
   const { unit, links } = view;
-  const { title, lead, next } = storyOf(view);
-  const checkUrl = links.check ?? `${targetUrl(view)}/checks`;
+  const { lead, next, offer } = storyOf(view);
+  const check = link('Check', links.check ?? `${targetUrl(view)}/checks`);
   const diff = !isWorking(unit) && diffUrl(view);
+  const places = dotted(check, diff && link('Diff', diff));
+  const name = dotted(links.page && link('Details', links.page), `${code(unit.profile)} unit ${code(unit.id)}`);
+  if (!offer) {
+    return paragraphs(
+      headingOf(view),
+      sandboxWarning(view),
+      unit.candidate && !isWorking(unit) ? changeName(view) : unit.when && `${whoAsked(unit)}.`,
+      lead,
+      needsSignature(view) && askForSignature(view),
+      next,
+      dotted(places, name),
+    );
+  }
+  const { start, more, asked } = introduction(view);
+  const [easiest, ...others] = waysToSign(view);
+  const isTallyOpen = hasTallyNews(view);
   return paragraphs(
-    `${states[unit.state].mark} **${words(title)}**`,
+    start,
+    dotted(headingOf(view), places),
     sandboxWarning(view),
-    unit.when && `${whoAsked(unit)}.`,
-    lead,
+    offer.warnings,
     coveredList(view),
-    coveredSections(view, 30 * KiB, { diffs: false }),
-    needsSignature(view) && signInBrowser(view),
-    needsSignature(view) && askForSignature(view, link('the check', checkUrl)),
-    next,
-    dotted(
-      link('Check', checkUrl),
-      diff && link('Diff', diff),
-      links.page && link('Details', links.page),
-      `${code(unit.profile)} unit ${code(unit.id)}`,
+    easiest,
+    isTallyOpen && tally(view),
+    more,
+    folded(
+      'Details, and how to revise or reject it',
+      paragraphs(
+        next,
+        asked,
+        offer.details,
+        !isTallyOpen && tally(view),
+        ...others,
+        name,
+        coveredSections(view, 30 * KiB, { diffs: false }),
+      ),
     ),
   );
 }
 
-function askForSignature(view: UnitView, check: string, withTally = true): string {
-  if (view.unit.state === 'needs-review')
-    return paragraphs(`Open ${check} for both sides and the statement for each decision.`, tally(view));
-  const { links } = view;
-  const unsigned = unsignedApproval(view);
-  return paragraphs(
-    unsigned && `To approve, read the diff and post this comment:\n\n${unsigned}`,
-    `${unsigned ? 'Or, to sign it' : links.sign ? 'From a terminal' : 'To review and sign it'}, run this or follow ${check}:`,
-    approveCommand(view),
-    withTally && tally(view),
-  );
-}
+const askForSignature = (view: UnitView): string =>
+  view.unit.state === 'needs-review'
+    ? paragraphs(signInBrowser(view), 'The check has both sides, and the statement for each decision.', tally(view))
+    : paragraphs(waysToSign(view)[0], tally(view));
 
 /** The reply to `/agent status`: open units first, and among equals the newest. */
 export function renderStatusList(units: { unit: Unit; task: string }[]): string {
@@ -99,5 +112,5 @@ export const approvalIsNoSignature = (view: UnitView): string =>
   paragraphs(
     `GitHub's approval does not land the change that ${code(view.unit.id)} is waiting with.`,
     coveredList(view),
-    askForSignature(view, link('the check', `${targetUrl(view)}/checks`), false),
+    ...waysToSign(view),
   );

@@ -1,11 +1,9 @@
 import { plural } from '../../formats/text.ts';
 import type { BranchRisk } from '../../unit/events.ts';
 import { subjectOf } from '../../unit/gate/ledger.ts';
-import { type CheckResult, hasFailed, type Manifest } from '../../unit/manifest.ts';
 import {
   approvedStatement,
   awaitsSignature,
-  frozenHead,
   hasPendingFeedback,
   isFinal,
   openedPullRequest,
@@ -14,18 +12,19 @@ import {
   type Unit,
 } from '../../unit/state.ts';
 import type { UnitView } from '../../unit/view.ts';
-import { bulletsOf, command, commitLink, listed, stat } from '../format.ts';
+import { command, commitLink, listed, stat } from '../format.ts';
 import { link, paragraphs, sentences } from '../markdown/markup.ts';
 import { code, login, words } from '../markdown/text.ts';
 import { targetWords } from '../target-words.ts';
 import { adoptionStory } from './adoption.ts';
-import { evidenceLead, withConcerns } from './concerns.ts';
+import { candidateLead, candidateSentence, doubts, lastingDoubts, offerVerdict } from './candidate.ts';
+import { evidenceFacts } from './concerns.ts';
 import { endingStory, failedSetup, outcomeTitle, type Story, shortfallStory } from './endings.ts';
-import { refusedCandidateStory, signAgainReasons } from './push-refusals.ts';
+import { signAgainReasons } from './push-refusals.ts';
 import { feedbackStory, heldFeedbackStory, questionStory } from './question.ts';
 import { sinceLine } from './revision.ts';
-import { skippedSentence, skippedVerdict } from './skipped.ts';
-import { builtOn, lostSupport, outOfPlaceStory, queuedStory, rebuilt } from './stacking.ts';
+import { builtOn, lostSupport, queuedStory, rebuilt } from './stacking.ts';
+import { staleStory } from './stale.ts';
 import { refusedInThreads, repliesOnLanding } from './thread-replies.ts';
 
 /** A unit that is queued, running or being published reads the same, so that moving between those costs no write. */
@@ -43,6 +42,7 @@ function storyByState(view: UnitView): Story {
   const { unit } = view;
   const { manifest } = unit;
   if (unit.state === 'landed') return landed(view);
+  if (unit.ending?.cause === 'handed-over') return withDoubts(view, endingStory(view, unit.ending));
   if (unit.ending && isFinal(unit.state)) return endingStory(view, unit.ending);
   if (unit.state === 'needs-review') return conflicted(view);
   if (unit.waitsFor) return queuedStory(view, unit.waitsFor);
@@ -53,20 +53,20 @@ function storyByState(view: UnitView): Story {
   if (unit.state === 'stale')
     return withSetback(
       unit,
-      withLead(unit.refreshFailure?.failure.cause === 'conflict' ? lostSupport(unit) : '', stale(view)),
+      withLead(unit.refreshFailure?.failure.cause === 'conflict' ? lostSupport(unit) : '', staleStory(view)),
     );
   if (awaitsSignature(unit.state) && !needsSignature(view)) {
     const beneath =
       unit.state === 'awaiting-approval' ? stillBeneath(unit.terms, unit.head).map((one) => one.unit) : [];
-    if (beneath.length > 0) return waitsForBeneath(view, beneath);
-    return {
+    if (beneath.length > 0) return withDoubts(view, waitsForBeneath(view, beneath));
+    return withDoubts(view, {
       title: 'Approved',
       lead:
         unit.ledger.pending?.action.kind === 'land' && !unit.terms.adopts
           ? 'It has the approvals that it needs, but GitHub has not taken the push yet. The App keeps trying.'
           : 'It has the approvals that it needs. The App verifies them once more and goes on.',
       next: '',
-    };
+    });
   }
   if (unit.state === 'blocked') return blocked(view);
   if (unit.state === 'awaiting-approval') return offered(view);
@@ -84,6 +84,12 @@ const waitsForBeneath = (view: UnitView, ids: string[]): Story => ({
 });
 
 const withLead = (lead: string, story: Story): Story => ({ ...story, lead: paragraphs(lead, story.lead) });
+
+/** A signature settles no doubt, and whoever pushes the change may not be who signed it. */
+const withDoubts = (view: UnitView, story: Story): Story =>
+  view.unit.candidate
+    ? { ...story, title: story.title + lastingDoubts(view), lead: paragraphs(story.lead, doubts(view)) }
+    : story;
 
 const withSetback = (unit: Unit, story: Story): Story => withLead(setback(unit), story);
 
@@ -115,30 +121,6 @@ function working(view: UnitView): Story {
     next,
   };
 }
-
-/** "`abc1234` changes 2 files (+3 −1) and passed `unit`." */
-export function candidateSentence(view: UnitView): string {
-  const { candidate, manifest } = view.unit;
-  if (!candidate || !manifest?.change) return '';
-  const { merge, adopts } = view.packet;
-  const names = (checks: CheckResult[]) => listed(checks.map(({ name }) => code(name)));
-  const passed = manifest.checks.filter((check) => check.passed);
-  const flaky = passed.filter((check) => check.flaky);
-  const failed = manifest.checks.filter(hasFailed);
-  const skipped = skippedSentence(manifest.checks, code);
-  return sentences(
-    `${commitLink(view, candidate.commit)} ${merge ? `merges ${code(merge.from)} at ${commitLink(view, merge.other)}` : adopts ? `holds ${plural(adopts.commits.length, 'agent commit')} with changes to ${stat(manifest.change)},` : `changes ${stat(manifest.change)}`}${passed.length > 0 ? ` and passed the ${passed.length > 1 ? 'checks' : 'check'} ${names(passed)}` : ''}.`,
-    skipped && `**${skipped}**`,
-    flaky.length > 0 && `**Flaky:** ${names(flaky)} passed only on a retry.`,
-    failed.length > 0 && `**Advisory, and failed:** ${names(failed)}.`,
-  );
-}
-
-/** Concerns come before anything else. Good news follows what it is about. */
-export const withEvidence = (manifest: Manifest | null, text: string): string =>
-  manifest?.evidence?.concerns.length
-    ? paragraphs(evidenceLead(manifest.evidence), text)
-    : paragraphs(text, evidenceLead(manifest?.evidence));
 
 export function setback({ failedRevision }: Unit): string {
   if (!failedRevision) return '';
@@ -179,41 +161,34 @@ export function branchRiskCause(risk: BranchRisk, quote: (name: string) => strin
 
 function offered(view: UnitView): Story {
   const { manifest, approvals, terms, signedPatches } = view.unit;
-  const change = manifest?.change;
-  const signers = (change && signedPatches.get(change.patchId)) ?? [];
-  const doubts = (manifest?.critics ?? [])
-    .flatMap(({ review }) => review.findings)
-    .filter(({ severity }) => severity !== 'info');
-  const failing = view.ci.filter(({ status }) => status === 'failed').map(({ name }) => code(name));
+  const signers = (manifest?.change && signedPatches.get(manifest.change.patchId)) ?? [];
   const progress =
     approvals.length >= terms.quorum ? 'Needs a code owner' : `${approvals.length} of ${terms.quorum} approvals`;
-  const concerns = withConcerns(manifest?.evidence);
-  const checks = manifest?.checks ?? [];
-  const passed = concerns ? '' : checks.some(hasFailed) ? 'required checks passed' : 'checks passed';
-  const said = failing.length > 0 ? 'but CI failed' : (skippedVerdict(checks) ?? passed);
-  const verdict = said && `, ${said}`;
   const ready = terms.signed ? 'Ready to sign' : 'Ready to approve';
-  return {
-    title: `${approvals.length > 0 ? progress : ready}${concerns}${change ? `: ${stat(change)}${verdict}` : ''}`,
-    lead: withEvidence(
-      manifest,
-      sentences(
-        setback(view.unit),
-        sinceLine(view.unit),
-        view.unit.signAgainBecause && signAgainReasons[view.unit.signAgainBecause],
-        candidateSentence(view),
-        terms.adopts
-          ? 'An approval adopts what is named in the check. Nothing is pushed.'
-          : `It ${targetWords(view.unit).lands} ${code(view.headRef)} once it is approved.`,
-        manifest && repliesOnLanding(manifest),
-        rebuilt(view.unit),
-        signers.length > 0 && `The patch is **identical** to one that ${listed(signers.map(login))} already approved.`,
-        doubts.length > 0 && `**Critics left ${plural(doubts.length, 'finding')} to weigh.**`,
-        failing.length > 0 && `**The repository's CI failed:** ${listed(failing, 'and', 3)}.`,
-        noBranch(view.unit),
-      ),
+  const news = sentences(
+    setback(view.unit),
+    sinceLine(view.unit),
+    view.unit.signAgainBecause && signAgainReasons[view.unit.signAgainBecause],
+    rebuilt(view.unit),
+    signers.length > 0 && `The patch is **identical** to one that ${listed(signers.map(login))} already approved.`,
+  );
+  const warnings = paragraphs(doubts(view), news);
+  const details = paragraphs(
+    sentences(
+      candidateSentence(view),
+      terms.adopts
+        ? 'An approval adopts what is named in the check. Nothing is pushed.'
+        : `It ${targetWords(view.unit).lands} ${code(view.headRef)} once it is approved.`,
+      manifest && repliesOnLanding(manifest),
+      noBranch(view.unit),
     ),
+    evidenceFacts(manifest?.evidence),
+  );
+  return {
+    title: `${approvals.length > 0 ? progress : ready}${offerVerdict(view)}`,
+    lead: paragraphs(warnings, details),
     next: `Not right? Comment ${command(view, 'revise', '<feedback>')} or ${command(view, 'reject')}.`,
+    offer: { warnings, details },
   };
 }
 
@@ -234,87 +209,19 @@ function landed(view: UnitView): Story {
       approvals.map(({ by }) => by.login),
       'and',
       3,
-    )}`,
-    lead: withEvidence(
-      manifest,
-      sentences(
-        candidateSentence(view),
-        names(true).length > 0 && `${listed(names(true))} signed it.`,
-        names(false).length > 0 && `${listed(names(false))} approved it without a signature.`,
-        opened
-          ? `It is now ${link(`pull request #${opened}`, `${view.repository.url}/pull/${opened}`)}.`
-          : terms.adopts
-            ? 'Nothing was pushed.'
-            : `It is now on ${code(view.headRef)}.`,
-        refusedInThreads(view.unit),
-      ),
+    )}${lastingDoubts(view)}`,
+    lead: candidateLead(
+      view,
+      names(true).length > 0 && `${listed(names(true))} signed it.`,
+      names(false).length > 0 && `${listed(names(false))} approved it without a signature.`,
+      opened
+        ? `It is now ${link(`pull request #${opened}`, `${view.repository.url}/pull/${opened}`)}.`
+        : terms.adopts
+          ? 'Nothing was pushed.'
+          : `It is now on ${code(view.headRef)}.`,
+      refusedInThreads(view.unit),
     ),
     next: '',
-  };
-}
-
-function stale(view: UnitView): Story {
-  const { staleBecause, refreshFailure, candidateRefusal, fork, terms, head } = view.unit;
-  const refused = candidateRefusal && refusedCandidateStory(view, candidateRefusal);
-  if (refused && !refreshFailure) return refused;
-  const outOfPlace = staleBecause === 'stack' && outOfPlaceStory();
-  if (outOfPlace && !refreshFailure) return outOfPlace;
-  const { merge, policy } = view.packet;
-  const why = outOfPlace
-    ? outOfPlace.lead
-    : refused
-      ? 'The head changed a workflow, so without the Workflows permission the App cannot push the change as it is.'
-      : staleBecause === 'policy'
-        ? 'The policy for this profile changed after the change was checked, so it cannot land as it is.'
-        : staleBecause === 'retarget'
-          ? `The change was checked for ${code(policy.rules.branch?.name ?? '')}, but the pull request has since been retargeted and other rules hold now, so it cannot land as it is.`
-          : merge && (staleBecause === 'base' || refreshFailure?.failure.cause === 'retargeted')
-            ? `This merges ${code(merge.from)} at ${commitLink(view, merge.other)}, but the pull request's base branch has since been changed or force-pushed, so it cannot land as it is.`
-            : targetWords(view.unit).whyMoved(commitLink(view, frozenHead(terms)), commitLink(view, head));
-  const refresh = command(view, 'refresh');
-  const failure = refreshFailure?.failure;
-  if (failure?.cause === 'conflict') {
-    return {
-      title: `Stale: the change conflicts in ${plural(failure.files.length, 'file')}`,
-      lead: paragraphs(
-        `${why} ${merge ? 'Merging anew, the earlier work does not settle or no longer fits' : 'Re-applying it ran into a conflict in'}:`,
-        bulletsOf(failure.files, 10, (path) => code(path)),
-      ),
-      next: `To have the agent do the task again on the current head, comment ${command(view, 'retry')}. To drop it, comment ${command(view, 'reject')}.`,
-    };
-  }
-  if (failure?.cause === 'duplicate') {
-    const next = `To drop it now, comment ${command(view, 'reject')}.`;
-    return { title: 'Stale: another unit makes the same change', lead: failure.reply, next };
-  }
-  if (failure && failure.cause !== 'policy') {
-    return {
-      title: 'Stale: the base branch changed',
-      lead: paragraphs(why, failure.reply),
-      next: sentences(
-        failure.cause === 'retargeted' && `To merge that branch instead, comment ${refresh}.`,
-        `To drop this merge, comment ${command(view, 'reject')}.`,
-      ),
-    };
-  }
-  if (failure) {
-    return {
-      title: 'Stale: the policy does not allow a refresh',
-      lead: paragraphs(why, failure.reply),
-      next: `Once the policy allows it, comment ${refresh}. To drop it, comment ${command(view, 'reject')}.`,
-    };
-  }
-  const redoes = merge ? 'merges anew' : 're-applies the change';
-  const effect = 'runs the checks again with no model call, and asks for a new approval';
-  return {
-    title:
-      staleBecause === 'policy'
-        ? 'Stale: the policy changed'
-        : `Stale: the ${staleBecause === 'base' || staleBecause === 'retarget' ? 'base branch changed' : targetWords(view.unit).moved}`,
-    lead: why,
-    next: fork
-      ? `A fork's new code runs only when someone asks. Look at what was pushed, then comment ${refresh}. That ${redoes}, ${effect}.`
-      : `Nothing for now. ${staleBecause === 'policy' ? 'In a moment' : 'Once pushes settle'}, the App ${redoes} by itself, ${effect}. To do that at once, comment ${refresh}.`,
   };
 }
 

@@ -107,7 +107,9 @@ function sinceLastReview({ earlierReview }: Packet): Part {
 
 const summaryRule =
   'Begin your last message with one line of at most 72 characters that sums up the whole change in the imperative, ' +
-  'fit for a commit subject. Then explain the change briefly.';
+  'fit for a commit subject. After a blank line, say in at most 25 words what a reviewer must know first: above all ' +
+  'anything that you guessed, could not check or left undone. A notification shows no more than that. ' +
+  "Then explain briefly why the change is right, for the commit's body, and do not list its files.";
 
 const reviewFormat =
   '{"version":1,"verdict":"approve|comment|request-changes","summary":"What the change does and what matters most, in two or three sentences",' +
