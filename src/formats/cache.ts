@@ -13,8 +13,16 @@ export class AnswerCache<Answer> {
     this.#period = period;
   }
 
+  #keyOf(question: string): string {
+    return this.#period ? `${Math.floor(this.#period.now() / this.#period.ms)} ${question}` : question;
+  }
+
+  forget(question: string): void {
+    this.#kept.delete(this.#keyOf(question));
+  }
+
   async get(question: string, ask: () => Promise<Answer>): Promise<Answer> {
-    const key = this.#period ? `${Math.floor(this.#period.now() / this.#period.ms)} ${question}` : question;
+    const key = this.#keyOf(question);
     const kept = this.#kept.get(key) ?? { answer: await ask() };
     this.#kept.set(key, kept);
     return kept.answer;

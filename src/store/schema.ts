@@ -61,7 +61,7 @@ export type Tables = {
   /** `id` is a digest of the cookie, without which `sealed` cannot be opened. */
   sessions: { id: string; sealed: string; expires_at: number };
   /** Public halves, by WebAuthn's credential id. A key counts only if GitHub or the policy lists it. */
-  passkeys: { user_id: number; id: string; key: string; created_at: number };
+  passkeys: { user_id: number; id: string; key: string; name: string | null; created_at: number };
 };
 
 /** Every table with its primary key. */
@@ -207,6 +207,10 @@ async function addSearch(db: Kysely<unknown>): Promise<void> {
   }
 }
 
+async function addPasskeyNames(db: Kysely<unknown>): Promise<void> {
+  await db.schema.alterTable('passkeys').addColumn('name', 'text').execute();
+}
+
 /** A released migration is never edited: add the next one. */
 export const migrations = {
   '0001': { up: createTables },
@@ -214,6 +218,7 @@ export const migrations = {
   '0003': { up: wakeMisreadUnits },
   '0004': { up: addStackColumns },
   '0005': { up: addSearch },
+  '0006': { up: addPasskeyNames },
 };
 
 export async function migrate(db: Kysely<Tables>): Promise<void> {

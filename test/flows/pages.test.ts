@@ -68,7 +68,7 @@ test("only a reviewer's own passkey, used on this App's page with the user verif
     [reviewer, { verb: 'revise', subject, text: ' ' }, 400],
   ])
     expect((await visitor.post(decide, fields)).status, JSON.stringify(fields)).toBe(status);
-  for (const path of ['/passkeys/add', '/passkeys/remove', '/sign-out'])
+  for (const path of ['/passkeys/add', '/passkeys/rename', '/passkeys/remove', '/sign-out'])
     expect((await reviewer.post(path, { csrf: '', credential: own.id })).status, path).toBe(403);
   expect(pr.comments()).toHaveLength(before);
 
@@ -117,13 +117,18 @@ test('a session shows what GitHub lets its owner read, outlives a restart, and e
   await (await ledger.reserve({ usd: 1, tokens: 1 })).settle({ usd: 2.5, tokens: 1200 });
 
   const reviewer = httpVisitor(site);
-  expect((await reviewer.get(`/units/${id}`)).status).toBe(404);
+  expect((await reviewer.get(`/units/${id}`)).status).toBe(401);
   const callback = await reviewer.authorise('reviewer', '//example.org/');
   expect((await httpVisitor(site).get(callback)).status).toBe(400);
   const signedIn = await reviewer.get(callback);
   expect(new URL(signedIn.location).origin).toBe(site);
-  expect(signedIn.headers.getSetCookie().at(-1)).toMatch(/Max-Age=28800; Path=\/; HttpOnly; SameSite=Lax/);
+  expect(signedIn.headers.getSetCookie().at(-1)).toMatch(/Max-Age=2592000; Path=\/; HttpOnly; SameSite=Lax/);
   expect((await reviewer.get(await reviewer.authorise(''))).text).toContain('You did not authorise');
+  const retryOf = ({ html }) => new URL(/class="button primary" href="([^"]+)"/.exec(html)[1]).searchParams.get('next');
+  const link = `/units/${id}?token=t`;
+  expect(retryOf(await reviewer.get(await reviewer.authorise('', link)))).toBe(link);
+  expect(retryOf(await httpVisitor(site).get(await reviewer.authorise('reviewer', link)))).toBe(`/units/${id}`);
+  expect(retryOf(await reviewer.get(await reviewer.authorise('', 'https://example.org/')))).toBe('/');
   await reviewer.signIn('reviewer');
   await s.stopApp();
   await s.startApp();
@@ -195,7 +200,15 @@ test('a session shows what GitHub lets its owner read, outlives a restart, and e
   expect((await reader.get(`/units/${id}`)).text).toContain('GitHub has ended your session');
   expect((await reviewer.get('/passkeys')).status).toBe(200);
   await s.pass(8 * 3600_000);
-  expect((await reviewer.get('/passkeys')).status).toBe(401);
+  const unknown = '/units/0000000000';
+  for (const path of ['/', '/passkeys', `/units/${id}`, s.check(id).detailsUrl, `/units/${id}/files/a/0`, unknown])
+    expect(await reviewer.get(path), path).toMatchObject({ status: 401, text: expect.stringContaining('has expired') });
+  for (const visitor of [reviewer, httpVisitor(site)])
+    expect((await visitor.get(unknown)).html.replaceAll('0000000000', id)).toBe(
+      (await visitor.get(`/units/${id}`)).html,
+    );
+  const typed = { verb: 'revise', text: 'Keep </textarea> this.' };
+  expect((await reviewer.post(`/units/${id}/decide`, typed)).text).toMatch(/has expired.*Keep &lt;.textarea&gt; this/);
 });
 
 test('a passkey opens a pull request from an issue, and lands a merge whose conflict and edits the page names', async () => {
@@ -333,6 +346,26 @@ test('a pinned passkey counts, and a verdict says when a revision failed or an a
 
   await sign();
   expect(await (await decide(second, { verb: 'approve' }))()).toContain('Your approval counted. Landed');
+});
+
+test("a unit's page and the passkeys' agree on a newly pinned key at once, even if the webhook is lost", async () => {
+  const s = await pageScene();
+  const passkey = softPasskey(s.site);
+  const reviewer = await httpVisitor(s.site).signIn('reviewer');
+  await enrol(reviewer, passkey);
+  const id = await s.ask();
+  const read = async (path) => (await reviewer.get(path)).text;
+  expect(await read('/passkeys')).toContain('Does not count yet');
+  expect(await read(`/units/${id}`)).toContain('None of your passkeys counts');
+  s.github.webhooks.fate = () => 'lose';
+  await s.after(s.repo.commit(policyFile({ approval: { keys: { reviewer: [passkey.line] } } })));
+  s.github.webhooks.fate = undefined;
+  expect(await read('/passkeys')).toContain('Counts in acme/widgets');
+  expect(await read(`/units/${id}`)).toContain("The policy's keys for you have changed");
+  await s.settled();
+  expect(await s.state(id)).toBe('stale');
+  await s.say('author', `/agent refresh ${id}`);
+  expect(await read(`/units/${id}`)).toMatch(/Sign [0-9a-f]{7}/);
 });
 
 test('the page says what the check says, names and shows every file, and needs no GitHub for it', async () => {

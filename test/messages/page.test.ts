@@ -178,6 +178,9 @@ test('every state renders with no stray value, and each that is open updates its
     const page = String(await renderPage(content)).replace(/<script>.*/s, '');
     expect(page, name).not.toMatch(/undefined|\[object |[>"]\s*(false|null|NaN)\b/);
     expect(/data-every="\d/.test(page), name).toBe(!isFinal(view.unit.state));
+    const unfolded = page.replace(/<details id="[^"]*" class="destructive">.*?<\/details>/gs, '');
+    expect(unfolded, `${name} takes two taps to end`).not.toMatch(/value="(cancel|reject)"|Sign: fail/);
+    expect(page.includes('<textarea') && page.includes('http-equiv="refresh"'), name).toBe(false);
     const ids = [...page.matchAll(/ id="([^"]*)"/g)].map(([, id]) => id);
     expect([...new Set(ids)], name).toEqual(ids);
   }

@@ -7,6 +7,8 @@ import { keepPicture, launchBrowser, sidewaysOverflow } from '../support/browser
 import { countersign } from '../support/cli.ts';
 import { governedPolicy, testAndFinish, write } from '../support/governed.ts';
 import { pageScene } from '../support/pages.ts';
+import { softPasskey } from '../support/passkey.ts';
+import { fix, policyFile, stacking } from '../support/scene.ts';
 
 let browser;
 beforeAll(async () => {
@@ -15,8 +17,9 @@ beforeAll(async () => {
 afterAll(() => browser?.close());
 
 /** A phone with a fingerprint reader, whose `getPublicKey()` throws as it does with some password managers. */
-async function phone() {
-  const context = await browser.newContext({ viewport: { width: 360, height: 740 }, deviceScaleFactor: 2 });
+async function phone(options = {}) {
+  const viewport = { width: 360, height: 740 };
+  const context = await browser.newContext({ viewport, deviceScaleFactor: 2, ...options });
   onTestFinished(() => context.close());
   context.setDefaultTimeout(60_000);
   await context.addInitScript(() => {
@@ -46,7 +49,8 @@ async function phone() {
     expect(await sidewaysOverflow(page), text).toBe(0);
     await keepPicture(page, `${picture}-phone`);
   };
-  return { page, complaints, spoil, press, sees };
+  const unfold = (name) => page.locator('summary', { hasText: name }).first().click();
+  return { page, complaints, spoil, press, sees, unfold };
 }
 
 /** From a unit's link to its page again, with a passkey that counts. Returns the public key. */
@@ -133,6 +137,137 @@ test('on a phone, a reviewer signs in, makes a passkey, and signs an action, a d
   writeFileSync(signers, `reviewer ${key}\n`);
   const verified = await s.cli(['verify', candidate, '--allowed-signers', signers], { cwd: s.repo.dir });
   expect(verified).toMatchObject({ exitCode: 0, stdout: expect.stringContaining('1 passed') });
+});
+
+const viewport = { width: 390, height: 844 };
+const signButton = /^Sign [0-9a-f]{7}/;
+
+test('a new phone gets a named passkey from the Sign button, hears of an expiry before the touch, and signs a stack', async () => {
+  const s = await pageScene({ policy: stacking });
+  const [lower, top] = [await s.ask(), await s.ask()];
+  const old = softPasskey(s.site);
+  s.github.user('reviewer').signingKeys.push(old.line);
+  // As 0.2.0 stored it, with no name.
+  const row = { user_id: s.github.user('reviewer').id, id: old.id, key: old.line, created_at: 0 };
+  await s.store().db.insertInto('passkeys').values(row).execute();
+  const userAgent = 'Mozilla/5.0 (Linux; Android 10; K) Chrome/140.0.0.0 Mobile Safari/537.36';
+  const { page, press, sees, unfold, complaints } = await phone({ viewport, userAgent });
+  await page.goto(s.check(top).detailsUrl);
+  await press('Cancel');
+  await sees('You did not authorise', 'declined');
+  await press('Sign in with GitHub');
+  await press('Continue as reviewer');
+  await press(signButton);
+  await sees('No passkey answered', 'new-phone');
+  expect(await page.getByText('Signed in as reviewer').isVisible()).toBe(true);
+  await press('No passkey on this device');
+  await sees('Name of the new passkey', 'new-passkey');
+  await press('Make a passkey');
+  await sees('Does not count yet', 'named');
+  expect(await page.locator('h2').allInnerTexts()).toEqual(['Android', 'Passkey']);
+  await unfold('Rename it');
+  await page.getByLabel('New name').first().fill(' Work <b>phone ');
+  const save = page.getByRole('button', { name: 'Save the name' });
+  const place = await save.boundingBox();
+  s.github.user('reviewer').signingKeys.push(await page.locator('pre').first().innerText());
+  await page.getByText('Does not count yet').waitFor({ state: 'detached' });
+  expect((await save.boundingBox()).y).toBeCloseTo(place.y, -0.5);
+  await save.click();
+  await sees('Work <b>phone', 'renamed');
+  await press('Back to unit');
+
+  await press('Pause');
+  await page.getByRole('link', { name: 'Resume' }).waitFor();
+  await page.evaluate(() => {
+    navigator.credentials.get = () => console.error('Content Security: a touch was asked for');
+  });
+  await s.pass(8 * 3600_000);
+  await press(signButton);
+  await sees('Your session has expired', 'expired');
+  await press('Sign in again');
+  await press('Continue as reviewer');
+  await press('Resume');
+  await press(/^Sign [0-9a-f]{7} and the 1 commit beneath it/);
+  await page.getByRole('heading', { name: /^Landed/ }).waitFor();
+  await s.settled();
+  expect([await s.state(lower), await s.state(top), complaints]).toEqual(['landed', 'landed', []]);
+});
+
+test('a plan is agreed to on the page, no button moves after a push, and a draft is kept for its author alone', async () => {
+  const run = `if [ $COUNTERSIGN_PHASE = plan ]; then echo Mend it > $COUNTERSIGN_OUT/plan.md; else ${fix.run}; fi`;
+  const profiles = { fix, careful: { ...fix, run, phases: ['plan', 'work'], confirm: 'plan' } };
+  const s = await pageScene({ policy: { profiles, approval: { revisers: true } } });
+  await s.say('author', '/agent careful mend the answer');
+  const [{ id }] = await s.units();
+  const device = await phone({ viewport, colorScheme: 'dark' });
+  const { page, press, sees, unfold } = device;
+  const link = `${s.site}/units/${id}`;
+  await page.goto(link);
+  await press('Sign in with GitHub');
+  await press('Continue as reviewer');
+  await sees('Go ahead with this plan', 'plan');
+  await unfold('Cancel this unit');
+  await sees('Yes, cancel it', 'cancel');
+  await press('Go ahead with this plan');
+  await page.waitForURL(/posted/);
+  await s.settled();
+  expect(await s.state(id)).toBe('awaiting-approval');
+  await press('Sign out');
+  await enrol(device, s.check().detailsUrl);
+
+  const field = page.locator('#revise-text');
+  const draft = 'Say it twice.\nPlease.';
+  await unfold('Request changes');
+  await field.fill(draft);
+  const layout = () =>
+    page.$$eval('#decide :is(button, summary, textarea)', (all) =>
+      all.map((one) => [one.textContent, one.getBoundingClientRect().top]),
+    );
+  const before = await layout();
+  await s.after(s.repo.commit({ 'pushed.txt': 'pushed\n' }, { branch: 'topic' }));
+  await page.getByText('has changed since you read this page').waitFor();
+  expect(await layout()).toEqual(before.map(([name, top]) => [name, expect.closeTo(top, -0.5)]));
+  expect(await page.getByRole('button', { name: signButton }).isDisabled()).toBe(true);
+  await keepPicture(page, 'pushed');
+  await s.say('author', `/agent refresh ${id}`);
+  await press('Read it from the top');
+  await page.getByRole('button', { name: signButton, disabled: false }).waitFor();
+  expect(await field.inputValue()).toBe(draft);
+
+  await s.pass(8 * 3600_000);
+  await press('Sign in again');
+  await press('Continue as reviewer');
+  expect(await field.inputValue()).toBe(draft);
+
+  s.github.intercept(({ method, path }) => (method === 'POST' && path.endsWith('/comments') ? 403 : undefined));
+  await press('Send to the agent');
+  await sees('GitHub refused your comment', 'not-posted');
+  expect(await page.getByLabel('What you wrote').inputValue()).toBe(draft);
+  s.github.intercept(() => undefined);
+  await press('Open the page again');
+  expect(await field.inputValue()).toBe(draft);
+
+  s.github.webhooks.fate = () => 'lose';
+  await s.after(s.repo.commit(policyFile()));
+  s.github.webhooks.fate = undefined;
+  await press('Send to the agent');
+  await sees('The App refused', 'app-refused');
+  expect(await field.inputValue()).toBe(draft);
+
+  await page.context().clearCookies();
+  await page.goto(s.check().detailsUrl);
+  await press('Continue as second');
+  await sees('Signed in as second', 'second');
+  expect([await field.inputValue(), await page.evaluate(() => JSON.stringify(localStorage))]).toEqual([
+    '',
+    expect.not.stringContaining('twice'),
+  ]);
+  await unfold('Request changes');
+  await field.fill(draft);
+  await press('Sign out');
+  await sees('Review and sign', 'signed-out');
+  expect(await page.evaluate(() => JSON.stringify(localStorage))).not.toContain('twice');
+  expect(device.complaints).toEqual([]);
 });
 
 test('the demo leaves a unit that a newcomer can sign, and its links lead somewhere', async () => {

@@ -15,7 +15,7 @@ import { unsignedApproval } from '../unit/signing.ts';
 import { isWorking, needsSignature, setback, storyOf } from '../unit/story.ts';
 import { markdown } from './cards.ts';
 import { type UnitPlace, unitPath } from './change.ts';
-import { card, type Html, hiddenFields, postForm, signInButton } from './shell.ts';
+import { card, destructive, type Html, hiddenFields, postForm, signInButton } from './shell.ts';
 
 /** What became of a comment that was posted from the page. `reply` is the App's, in Markdown. */
 export type Verdict =
@@ -27,6 +27,7 @@ const obstacles = {
   twice: 'You have approved this already.',
   'no-passkey': 'To sign here, make a passkey first. You do that once.',
   untrusted: 'None of your passkeys counts in this repository yet.',
+  'keys-changed': "The policy's keys for you have changed. The App is bringing this unit up to date.",
 };
 
 const remedies: Partial<Record<keyof typeof obstacles, string>> = {
@@ -46,6 +47,7 @@ const obstaclesBeneath: Record<keyof typeof obstacles, string> = {
   twice: 'you have approved it already',
   'no-passkey': 'you have no passkey',
   untrusted: 'its policy trusts none of your passkeys',
+  'keys-changed': "its policy's keys for you have just changed",
 };
 
 /** Someone who is signed in, as GitHub describes them to a unit's page. */
@@ -149,15 +151,20 @@ function signForms(place: UnitPlace, signing: Signing): Html {
       ${remedy && html`<p><a class="button primary" href="${frame.base}/passkeys?unit=${view.unit.id}">${remedy}</a></p>${unsigned}`}`;
   }
   const { credentials, challenges } = signing;
-  const forms = view.unit.statements.map((statement, index) =>
-    decisionForm(
+  const forms = view.unit.statements.map((statement, index) => {
+    const form = decisionForm(
       place,
       { verb: 'sign', nonce: statement.nonce },
       html`<button class="primary" id="sign-${index}">${signLabel(statement, view.beneath?.filter(({ landed }) => !landed).length ?? 0)}</button>`,
       { credentials, challenge: challenges[index] },
-    ),
-  );
-  return html`${forms}${unsigned}
+    );
+    const aborts = statement.action === 'resolve' && statement.decision === 'abort';
+    return aborts
+      ? destructive('abort', 'Fail the unit', [html`<p>The unit ends, and nothing lands.</p>`, form])
+      : form;
+  });
+  return html`${forms}
+    <p><a class="new-device" href="${frame.base}/passkeys?unit=${view.unit.id}&amp;new=1">No passkey on this device? Make one</a></p>${unsigned}
     <details id="statements"><summary>What your passkey signs</summary>
       ${view.unit.statements.map((statement) => html`<pre class="wrap" tabindex="0">${statementLine(statement)}</pre>`)}</details>`;
 }
@@ -168,7 +175,7 @@ const textForm = (place: UnitPlace, verb: 'revise' | 'reject', label: string, bu
     place,
     { verb },
     html`<label for="${verb}-text">${label}</label>
-      <textarea id="${verb}-text" name="text" rows="4" maxlength="${mostFeedback}" ${verb === 'revise' && 'required'}></textarea>
+      <textarea id="${verb}-text" name="text" rows="4" autocomplete="off" maxlength="${mostFeedback}" ${verb === 'revise' && 'required'}></textarea>
       <button class="${verb === 'reject' ? 'danger' : tone}">${button}</button>`,
   );
 
@@ -177,8 +184,11 @@ function otherForms(place: UnitPlace, person: Person): Html {
   const { approval, profile } = packet.policy.rules;
   const price = wouldBar(unit, approval, person) ? ' Someone else must then sign the result.' : '';
   const withText = (verb: 'revise' | 'reject', name: string, label: string, button: string) =>
-    html`<details id="${verb}"><summary>${name}</summary>${textForm(place, verb, label, button)}</details>`;
-  const cancel = decisionForm(place, { verb: 'cancel' }, html`<button class="danger">Cancel this unit</button>`);
+    verb === 'reject'
+      ? destructive(verb, name, textForm(place, verb, label, button))
+      : html`<details id="${verb}"><summary>${name}</summary>${textForm(place, verb, label, button)}</details>`;
+  const confirmation = html`<p>The unit ends, and nothing lands.</p><button class="danger">Yes, cancel it</button>`;
+  const cancel = destructive('cancel', 'Cancel this unit', decisionForm(place, { verb: 'cancel' }, confirmation));
   const question = openQuestion(unit);
   if (question?.kind === 'plan') {
     const assent = html`<p>Work begins once you agree.${price}</p><button class="primary">Go ahead with this plan</button>`;
@@ -225,7 +235,9 @@ export function decideCard(place: UnitPlace, reviewer: Reviewer | null, changed:
       : asks
         ? 'Sign in to answer here.'
         : 'Sign in to sign this with a passkey, request changes or reject it.';
-    return decide(html`<p>${text}</p>${(!reviewer || reviewer.access === 'revoked') && signInButton(frame)}`);
+    return decide(
+      html`<p>${frame.expired && 'Your session has expired. '}${text}</p>${(!reviewer || reviewer.access === 'revoked') && signInButton(frame)}`,
+    );
   }
   const { verdict, signing } = reviewer;
   const note = verdict && verdictNote(place, verdict);

@@ -50,7 +50,9 @@ function updating({ view, live, reviewer, offline }: PageContent) {
   const moves =
     awaitsVerdict ||
     !(needsSignature(view) || ['awaiting-answer', 'unverified'].includes(unit.state) || isFinal(unit.state));
-  return { everyMs: moves ? 1500 : 5000, reload: moves, version: live.version, subject: decisionSubject(unit) };
+  // A reload would empty the fields, and could put one button in another's place.
+  const reload = moves && (awaitsVerdict || reviewer?.access !== 'write');
+  return { everyMs: moves ? 1500 : 5000, reload, version: live.version, subject: decisionSubject(unit) };
 }
 
 function nextCard({ frame, view, reviewer }: PageContent): Html | '' {
@@ -135,7 +137,8 @@ function pauseLink(content: PageContent): Html | '' {
   const { frame, view, live } = content;
   if (isFinal(view.unit.state)) return '';
   return html`<p id="pause" class="soft">${live.on ? 'This page updates itself.' : 'Updates are paused.'}
-    <a href="${frame.base}${unitPath(content, '', live.on ? { live: 'off' } : {})}">${live.on ? 'Pause' : 'Resume'}</a></p>`;
+    <a href="${frame.base}${unitPath(content, '', live.on ? { live: 'off' } : {})}">${live.on ? 'Pause' : 'Resume'}</a>
+    ${live.on && !updating(content)?.reload && html`<noscript>Without JavaScript, you have to reload it.</noscript>`}</p>`;
 }
 
 function facts({ view, details }: PageContent): Html[] {

@@ -24,7 +24,12 @@ const refusals = {
     "The unit's check or comment on GitHub still has its summary, and the operator can run countersign show for the rest.",
     'sign-in',
   ],
-  'signed-out': ['You are not signed in', 'A session lasts up to 8 hours. Nothing was changed.', 'sign-in'],
+  'signed-out': ['You are not signed in', 'Sign in, and you come back to this page. Nothing was changed.', 'sign-in'],
+  'session-expired': [
+    'Your session has expired',
+    'A session lasts up to 8 hours. Sign in again, and you come back to this page. Nothing was changed.',
+    'sign-in',
+  ],
   revoked: ['GitHub has ended your session', 'It no longer accepts your sign-in. Nothing was changed.', 'again'],
   'sign-in-lost': [
     'This sign-in did not start here',
@@ -69,7 +74,7 @@ const refusals = {
     'The agent needs your feedback to revise its work. Nothing was posted.',
     'back',
   ],
-  'too-long': ['That is too long', "Nothing was posted. Use your browser's Back button, and shorten the text.", null],
+  'too-long': ['That is too long', 'Nothing was posted. Shorten the text, and send it again.', 'back'],
   'unknown-state': ['No such state', 'Choose one from the list on the home page.', null],
   'unknown-list': ['No such list', 'This link is incomplete or wrong. Start again from the home page.', null],
   'long-search': ['That search is too long', "Use your browser's Back button, and search for fewer words.", null],
@@ -80,7 +85,7 @@ const refusals = {
   ],
   'maybe-posted': [
     'GitHub did not answer',
-    "Your comment may or may not have been posted. Look on GitHub before you try again. Your browser's Back button keeps what you wrote.",
+    'Your comment may or may not have been posted. Look on GitHub before you try again.',
     'back',
   ],
   github: ['GitHub is not answering', 'This needs GitHub, so try again in a minute.', 'back'],
@@ -93,13 +98,19 @@ const refusals = {
 
 export type PageRefusal = keyof typeof refusals;
 
-export function renderRefusal(frame: Frame, why: PageRefusal, detail?: string): Html {
+/** `typed` is the text of the form that was refused. */
+export function renderRefusal(frame: Frame, why: PageRefusal, detail?: string, typed?: string): Html {
   const [title, text, way] = refusals[why];
   const signsIn = way === 'again' || (way === 'sign-in' && !frame.account);
   return shell(
     frame,
     { title },
     html`<main><header><h1>${title}</h1><p>${text} ${detail && html`<code>${visible(detail)}</code>`}</p></header>
-      ${signsIn && signInButton(frame)}${way === 'back' && html`<p><a href="${frame.back}">Open the page again</a></p>`}</main>`,
+      ${signsIn && signInButton(frame)}${way === 'back' && html`<p><a href="${frame.back}">Open the page again</a></p>`}
+      ${
+        typed &&
+        html`<label for="typed">What you wrote<noscript>. Copy it before you go on: without JavaScript, only this page has it</noscript></label>
+          <textarea id="typed" rows="8" readonly>${typed}</textarea>`
+      }</main>`,
   );
 }

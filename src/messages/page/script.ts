@@ -1,3 +1,6 @@
+import { draftsScript } from './script-drafts.ts';
+import { steadyScript } from './script-steady.ts';
+
 /** The pages' whole script. It updates a page in place, loads diffs, copies text, and asks for passkeys. */
 export const pageScript = `{
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -6,14 +9,16 @@ const parse = async (reply) => new DOMParser().parseFromString(await reply.text(
 
 // Only the parts that the server renders differently are replaced, and each keeps what its reader did to it.
 const served = new Map(all('[data-live] > *').map((part) => [part.id, part.outerHTML]));
-const drafts = new Map();
 let read = document.body.dataset.subject;
 let busy = false;
-addEventListener('input', ({ target }) => drafts.set(target.id, target.value));
-
+${draftsScript}${steadyScript}
 function replace(old, part) {
   for (const one of all('details[id]', part)) one.open = document.getElementById(one.id)?.open ?? one.open;
-  for (const one of all('textarea', part)) one.value = drafts.get(one.id) ?? '';
+  if (old && choicesOf(old) !== choicesOf(part)) for (const one of all('.destructive', part)) one.open = false;
+  for (const one of all('input[id]', part)) one.value = document.getElementById(one.id)?.value ?? one.value;
+  for (const one of all('.standings', part)) one.style.minHeight = document.getElementById(one.id)?.offsetHeight + 'px';
+  fillDrafts(part);
+  const { selectionStart, selectionEnd } = document.activeElement;
   const box = old?.querySelector('.scroll');
   const scrolled = box?.scrollTop;
   const focused = old?.contains(document.activeElement) && document.activeElement.id;
@@ -24,10 +29,13 @@ function replace(old, part) {
   old?.replaceWith(part);
   if (scrolled) part.querySelector('.scroll')?.scrollTo(0, scrolled);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  if (focused && selectionEnd) document.activeElement.setSelectionRange?.(selectionStart, selectionEnd);
   return part;
 }
 
 function update(next) {
+  const restoreControls = pinControls();
+  holdOutdated(next);
   const inSight = all('main > *, aside > *').filter((part) => part.getBoundingClientRect().bottom > 0);
   const mark = inSight.find((part) => part.matches(':target') && part.getBoundingClientRect().top < innerHeight) ?? inSight[0];
   const top = mark?.getBoundingClientRect().top;
@@ -47,6 +55,7 @@ function update(next) {
   countFolded();
   const kept = mark && document.getElementById(mark.id);
   if (kept && wasScrolled) scrollBy(0, kept.getBoundingClientRect().top - top);
+  restoreControls();
   news.className = 'unseen';
   if (document.title !== next.title) news.textContent = document.title = next.title;
   document.body.className = next.body.className;
@@ -54,15 +63,39 @@ function update(next) {
   read ||= next.body.dataset.subject;
 }
 
+const expiry = 'Your session has expired.';
+
+// Asks for this page again. Says so and returns null if the session is over, and has no 'next' if nothing is new.
+async function look() {
+  const isHeldOutOfSight = all(':has(> .outdated)').some((part) => !controlsOf(part).some(isInSight));
+  const headers = { 'x-shown': (!isHeldOutOfSight && document.body.dataset.version) || 'none', 'x-read': read };
+  const reply = await fetch(location.href, { headers, signal: AbortSignal.timeout(30000) });
+  const next = reply.status !== 204 && (await parse(reply));
+  const visitor = next ? next.body.dataset.login : login;
+  // Someone else has signed in, and must not find this person's page.
+  if (visitor && visitor !== login) return location.reload() ?? null;
+  if (login && (reply.status === 401 || (reply.ok && !visitor))) {
+    const parts = partsWithButtons();
+    for (const part of parts) {
+      served.delete(part.id);
+      for (const button of all('button', part)) button.disabled = true;
+    }
+    if (parts.length > 0) explain(parts.at(-1), expiry + ' What you typed is kept.', 'Sign in again', document.body.dataset.signIn);
+    Object.assign(news, { className: 'warning', textContent: expiry + ' Reload this page to sign in again.' });
+    return null;
+  }
+  if (!reply.ok || (next && !next.querySelector('[data-live]'))) throw new Error();
+  // A sign-in in another tab has begun a new session.
+  if (next && login) for (const field of all('[name=csrf]')) field.value = next.querySelector('[name=csrf]').value;
+  if (news.className === 'warning') Object.assign(news, { className: '', textContent: '' });
+  return { next };
+}
+
 async function poll() {
   if (!document.hidden && !busy) {
     try {
-      const headers = { 'x-shown': document.body.dataset.version, 'x-read': read };
-      const reply = await fetch(location.href, { headers, signal: AbortSignal.timeout(30000) });
-      const next = reply.status === 200 && (await parse(reply));
-      if (!reply.ok || (next && !next.querySelector('[data-live]'))) throw new Error();
-      if (news.className === 'warning') Object.assign(news, { className: '', textContent: '' });
-      if (next && !busy) update(next);
+      const found = await look();
+      if (found?.next && !busy) update(found.next);
     } catch {
       Object.assign(news, { className: 'warning', textContent: 'This page may be out of date. Reload it to see why.' });
     }
@@ -137,7 +170,7 @@ async function ask({ challenge, credentials, user }) {
 }
 
 const problems = {
-  NotAllowedError: 'No passkey answered, or it could not verify you. Nothing was sent. Try again, with a device that has your passkey and a screen lock or PIN.',
+  NotAllowedError: 'No passkey answered, or it could not verify you. Nothing was sent. Try again on a device with a screen lock or PIN.',
   InvalidStateError: 'This device already holds one of your passkeys. To replace it, remove it here first.',
   SecurityError: 'Passkeys need a host name and HTTPS. Ask the operator to set COUNTERSIGN_PUBLIC_URL to such an address.',
 };
@@ -151,6 +184,11 @@ addEventListener('submit', async (event) => {
   if (!form.dataset.passkey) return;
   event.preventDefault();
   try {
+    // Nobody should touch a passkey for a session that is over. Any other failure is for the form's reply to explain.
+    if (!(await look().catch(() => true))) {
+      busy = false;
+      return form.querySelector('.problem').replaceChildren(expiry);
+    }
     for (const [name, value] of Object.entries(await ask(JSON.parse(form.dataset.passkey)))) {
       const field = form.elements[name] ?? form.appendChild(document.createElement('input'));
       Object.assign(field, { type: 'hidden', name, value });

@@ -15,6 +15,8 @@ export type Frame = {
   /** Null if sign-in is not set up. */
   signInUrl: string | null;
   account: { login: string; csrf: string } | null;
+  /** The browser has the cookie of a session that is over. */
+  expired?: boolean;
 };
 
 export const tones: Record<State, string> = {
@@ -49,14 +51,20 @@ export const postForm = ({ base, account }: Frame, path: string, body: unknown, 
     ${ceremony && html`<p class="problem" role="alert"></p><noscript><p>A passkey needs JavaScript, which is off.</p></noscript>`}
   </form>`;
 
+/** Folds away what cannot be undone, so that it takes two taps, with or without scripts. */
+export const destructive = (id: string, name: string, body: unknown): Html =>
+  html`<details id="${id}" class="destructive"><summary>${name}</summary>${body}</details>`;
+
 export const signInButton = ({ signInUrl }: Frame): Html | '' =>
   signInUrl ? html`<p><a class="button primary" href="${signInUrl}">Sign in with GitHub</a></p>` : '';
 
 function accountLinks(frame: Frame): Html | '' {
   const { base, account, signInUrl } = frame;
-  if (!account) return signInUrl ? html`<a href="${signInUrl}">Sign in</a>` : '';
-  return html`<a href="${base}/passkeys">Passkeys</a>
-    ${postForm(frame, '/sign-out', html`<button class="plain">Sign out<span class="wide"> ${account.login}</span></button>`)}`;
+  const who = (text: unknown) => html`<span class="who soft">${text}</span>`;
+  if (!account)
+    return signInUrl ? html`${frame.expired && who('Your session has expired')}<a href="${signInUrl}">Sign in</a>` : '';
+  return html`${who(html`Signed in as ${account.login}`)} <a href="${base}/passkeys">Passkeys</a>
+    ${postForm(frame, '/sign-out', html`<button class="plain">Sign out</button>`)}`;
 }
 
 type PageOptions = {
@@ -81,7 +89,8 @@ export const shell = (
     <link rel="icon" href="data:,">
     <style>${raw(pageStyle)}</style>
   </head>
-  <body class="${tone}" data-every="${live?.everyMs}" data-version="${live?.version}" data-subject="${live?.subject}">
+  <body class="${tone}" data-every="${live?.everyMs}" data-version="${live?.version}" data-subject="${live?.subject}"
+    data-login="${frame.account?.login}" data-sign-in="${frame.signInUrl}">
     <nav><strong>${frame.signInUrl ? html`<a href="${frame.base}/">Countersign</a>` : 'Countersign'}</strong>${accountLinks(frame)}</nav>
     <p id="news" role="status"></p>
     ${body}

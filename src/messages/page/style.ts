@@ -125,6 +125,16 @@ textarea { display: block; width: 100%; margin-bottom: .6rem; font-size: 1rem; r
 #decide details:last-of-type { margin-bottom: .5rem; border-bottom: 1px solid var(--line); }
 .verdict { margin-bottom: .75rem; padding: .65rem .85rem; border-left: 3px solid var(--tone); border-radius: 4px; background: color-mix(in srgb, var(--tone) 8%, transparent); }
 .verdict > :last-child { margin-bottom: 0; }
+.outdated { margin-top: .75rem; }
+.outdated b { display: block; margin-bottom: .5rem; }
+#decide:has(.outdated) h2::after { content: " · out of date"; color: var(--wait); }
+button:disabled { opacity: .45; cursor: default; }
+.new-device { display: inline-block; padding: .65rem 0; }
+form:has(.problem:not(:empty)) ~ p > .new-device { width: 100%; border: 1px solid; border-radius: 8px; font-weight: 600; text-align: center; text-decoration: none; }
+.passkey h2 { color: var(--ink); font-size: 1.05rem; letter-spacing: 0; text-transform: none; }
+.passkey summary { padding: .65rem 0; }
+.passkey input { display: block; width: 100%; min-height: 2.75rem; margin-bottom: .6rem; padding: .55rem 1rem; border: 1px solid var(--soft); border-radius: 8px; background: var(--card); color: inherit; font: 1rem system-ui, sans-serif; }
+.passkey .button { width: 100%; }
 .narrow { max-width: 44rem; }
 
 .filter { display: flex; flex-wrap: wrap; gap: .5rem .75rem; align-items: end; margin-bottom: 1.25rem; }
@@ -152,7 +162,7 @@ line { stroke: var(--bad); stroke-dasharray: 4 3; }
 @media (max-width: 56rem) {
   body { padding-inline: .75rem; }
   .columns { grid-template-columns: minmax(0, 1fr); }
-  .wide { display: none; }
+  .who { order: 1; flex-basis: 100%; text-align: right; }
   .filter div { flex: 1 1 5rem; }
   .facts { column-gap: 1.5rem; }
   section { padding: .85rem; }

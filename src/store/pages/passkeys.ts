@@ -15,6 +15,10 @@ export async function addPasskey({ db, now }: Store, passkey: Omit<PasskeyRow, '
     .execute();
 }
 
+export async function renamePasskey({ db }: Store, userId: number, id: string, name: string | null): Promise<void> {
+  await db.updateTable('passkeys').set({ name }).where('user_id', '=', userId).where('id', '=', id).execute();
+}
+
 export async function removePasskey({ db }: Store, userId: number, id: string): Promise<void> {
   await db.deleteFrom('passkeys').where('user_id', '=', userId).where('id', '=', id).execute();
 }

@@ -16,12 +16,24 @@ import type { Person } from '../../unit/packet.ts';
 /** Someone who is signed in. `client` acts as them, and `session` tells their sessions apart. */
 export type Visitor = { person: Person; client: Client; session: string; csrf: string };
 
-type PageEnv = { Variables: { frame: Frame; visitor: Visitor | undefined } };
+type PageEnv = { Variables: { frame: Frame; visitor: Visitor | undefined; typed: string | undefined } };
 export type PageApp = Hono<PageEnv>;
 export type PageContext = Context<PageEnv>;
 
-export const refuse = (c: PageContext, why: PageRefusal, status: ContentfulStatusCode, detail?: string) =>
-  c.html(renderRefusal(c.var.frame, why, detail), status);
+/** Whoever could sign in and has not hears that first, whether or not the page exists. */
+export function refuse(c: PageContext, why: PageRefusal, status: ContentfulStatusCode, detail?: string) {
+  const { frame, visitor, typed } = c.var;
+  if (frame.expired && ['welcome', 'invalid', 'expired', 'signed-out'].includes(why))
+    return c.html(renderRefusal(frame, 'session-expired', undefined, typed), 401);
+  if (why === 'invalid' && frame.signInUrl && !visitor) return c.html(renderRefusal(frame, 'signed-out'), 401);
+  return c.html(renderRefusal(frame, why, detail, typed), status);
+}
+
+export const signInUrlFor = (publicUrl: string, next: string) =>
+  `${publicUrl}/sign-in?${new URLSearchParams({ next })}`;
+
+/** An open page's script is asking, and not a person. */
+export const isPoll = (c: PageContext): boolean => c.req.header('x-shown') !== undefined;
 
 /** Sends a form's reply on to a page of this App. */
 export const seeOther = (c: PageContext, path: string) => c.redirect(`${c.var.frame.base}${path}`, 303);
@@ -58,7 +70,10 @@ const headers = secureHeaders({
 });
 
 /** Without `identify`, nobody can sign in. */
-export function pageApp(publicUrl: string, identify?: (c: PageContext) => Promise<Visitor | undefined>): PageApp {
+export function pageApp(
+  publicUrl: string,
+  identify?: (c: PageContext) => Promise<Visitor | 'expired' | undefined>,
+): PageApp {
   const base = new URL(publicUrl).pathname.replace(/\/$/, '');
   const app: PageApp = new Hono({ strict: false });
   app.use(headers, async (c, next) => {
@@ -68,9 +83,11 @@ export function pageApp(publicUrl: string, identify?: (c: PageContext) => Promis
     // A form posts to one step below its page.
     const here = `${c.req.method === 'POST' ? pathname.replace(/\/[^/]*$/, '') || '/' : pathname}${search}`;
     const back = pathname.startsWith('/sign-in') ? '/' : here.replace(/^\/+/, '/');
-    const signInUrl = identify ? `${publicUrl}/sign-in?${new URLSearchParams({ next: back })}` : null;
+    const signInUrl = identify ? signInUrlFor(publicUrl, back) : null;
     c.set('frame', { base, back: `${base}${back}`, signInUrl, account: null });
-    const visitor = await identify?.(c);
+    const found = await identify?.(c);
+    const visitor = found === 'expired' ? undefined : found;
+    c.var.frame.expired = found === 'expired';
     c.set('visitor', visitor);
     if (visitor) c.var.frame.account = { login: visitor.person.login, csrf: visitor.csrf };
     return next();
@@ -78,6 +95,9 @@ export function pageApp(publicUrl: string, identify?: (c: PageContext) => Promis
   if (!identify) return app;
   const limit = bodyLimit({ maxSize: 256 * KiB, onError: (c) => refuse(c, 'too-long', 413) });
   return app.post('*', limit, async (c, next) => {
+    // A refusal gives back what was typed, unless the browser says that another site sent it.
+    if (!c.req.header('sec-fetch-site')?.endsWith('-site'))
+      c.set('typed', new URLSearchParams(await c.req.text()).get('text') ?? undefined);
     if (!c.var.visitor) return refuse(c, 'signed-out', 401);
     const { visitor, field } = await postedForm(c);
     // With no referrer a browser names no origin either, so the form itself must show where it came from.

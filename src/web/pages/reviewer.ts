@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { obstacleFor } from '../../approval/obstacle.ts';
 import { bareKey } from '../../formats/ssh-signature.ts';
 import { GitHubError } from '../../github/errors.ts';
@@ -6,12 +7,13 @@ import { findOwnRemark } from '../../github/remarks.ts';
 import type { CoveredStanding, Reviewer, Signing, Verdict } from '../../messages/page/decide.ts';
 import { needsSignature } from '../../messages/unit/story.ts';
 import { pinnedKeys } from '../../policy/reviewers.ts';
+import type { ApprovalPolicy } from '../../policy/schema.ts';
 import type { Repository } from '../../services/repository.ts';
 import type { Services } from '../../services/services.ts';
 import { passkeyChallenge } from '../../signing/passkey.ts';
 import { loadObservation } from '../../store/pages/observations.ts';
 import { passkeysOf } from '../../store/pages/passkeys.ts';
-import { findUnit } from '../../store/units.ts';
+import { findUnit, wake } from '../../store/units.ts';
 import type { Unit } from '../../unit/state.ts';
 import { isLanding, statementLine } from '../../unit/statement.ts';
 import type { UnitView } from '../../unit/view.ts';
@@ -60,6 +62,7 @@ export function unitReaders({ store, log }: Services, access: Access): UnitReade
     repository: Repository,
     { unit, packet }: UnitView,
     ownerLists: string[][],
+    current: ApprovalPolicy | null,
   ): Promise<Signing | null> {
     const [statement] = unit.statements;
     if (!statement) return null;
@@ -70,14 +73,20 @@ export function unitReaders({ store, log }: Services, access: Access): UnitReade
     if (obstacle) return { obstacle };
     const passkeys = await passkeysOf(store, person.id);
     if (passkeys.length === 0) return { obstacle: 'no-passkey' };
-    const trusted = pinnedKeys(approval, person.login) ?? (await listSigningKeys(client, person.login));
+    const pinned = pinnedKeys(current ?? approval, person.login);
+    // A frozen unit is decided under the current policy. Any other must first hear of it, and the webhook may be lost.
+    if (unit.state !== 'needs-review' && !isDeepStrictEqual(pinned, pinnedKeys(approval, person.login))) {
+      await wake(store, { id: unit.id });
+      return { obstacle: 'keys-changed' };
+    }
+    const trusted = pinned ?? (await listSigningKeys(client, person.login));
     const credentials = passkeys.filter(({ key }) => trusted.some((one) => bareKey(one) === key)).map(({ id }) => id);
     if (credentials.length === 0) return { obstacle: 'untrusted' };
     const challenges = unit.statements.map((one) => passkeyChallenge(statementLine(one)).toString('base64url'));
     return { credentials, challenges };
   }
 
-  async function describe(visitor: Visitor, found: PageUnit, posted: string): Promise<Reviewer> {
+  async function describe(visitor: Visitor, found: PageUnit, posted: string, polls: boolean): Promise<Reviewer> {
     const { view, repository, ownerLists } = found;
     const { unit } = view;
     const { person } = visitor;
@@ -88,12 +97,13 @@ export function unitReaders({ store, log }: Services, access: Access): UnitReade
     if (!standing.role) return { access: 'read-only' };
 
     const verdict = await verdictOn(visitor, repository, unit, posted);
-    const signing = needsSignature(view) ? await signingOf(visitor, repository, view, ownerLists) : null;
+    const current = needsSignature(view) ? await access.approval(repository, polls) : null;
+    const signing = needsSignature(view) ? await signingOf(visitor, repository, view, ownerLists, current) : null;
     const beneath: CoveredStanding[] = [];
     for (const { unit: id, landed, view: lower } of signing ? (view.beneath ?? []) : []) {
       if (landed || !lower) continue;
       const owners = (await loadObservation(store, id))?.ownerLists ?? [];
-      const its = needsSignature(lower) && (await signingOf(visitor, repository, lower, owners));
+      const its = needsSignature(lower) && (await signingOf(visitor, repository, lower, owners, current));
       if (its) beneath.push({ unit: id, obstacle: 'obstacle' in its ? its.obstacle : null });
     }
     return { access: 'write', person, verdict, signing, beneath };
@@ -104,8 +114,8 @@ export function unitReaders({ store, log }: Services, access: Access): UnitReade
       const row = await findUnit(store, id);
       return row !== undefined && (await access.readable(visitor, row.repo_id)) !== null;
     },
-    reviewer: (visitor, found, posted) =>
-      describe(visitor, found, posted).catch((err) => {
+    reviewer: (visitor, found, posted, polls) =>
+      describe(visitor, found, posted, polls).catch((err) => {
         if (!(err instanceof GitHubError)) throw err;
         log.warn({ err }, 'a page goes without GitHub');
         return { access: err.status === 401 ? 'revoked' : 'unconfirmed' };

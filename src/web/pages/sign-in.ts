@@ -6,11 +6,13 @@ import { authorizationUrl, type OAuthClient, redeemSignIn } from '../../github/a
 import { userClient } from '../../github/client.ts';
 import { endSession, findSession, startSession } from '../../store/pages/sessions.ts';
 import type { Store } from '../../store/store.ts';
-import { type PageApp, type PageContext, refuse, seeOther, type Visitor } from './frame.ts';
+import { type PageApp, type PageContext, refuse, seeOther, signInUrlFor, type Visitor } from './frame.ts';
 import { callbackPath } from './paths.ts';
 
 /** As long as GitHub's tokens last, unless the App has opted out of that. */
 const sessionMs = 8 * 3600_000;
+/** The cookie outlasts its session, so that a page can say that the session has expired. */
+const cookieMs = 30 * 24 * 3600_000;
 const attemptMs = 15 * 60_000;
 
 /** Over HTTPS, the prefix keeps a neighbouring host from planting the cookie. */
@@ -28,10 +30,10 @@ function cookieNamed(name: string, publicUrl: string) {
 
 export function openSessions(store: Store, oauth: OAuthClient, publicUrl: string) {
   const cookie = cookieNamed('countersign-session', publicUrl);
-  async function identify(c: PageContext): Promise<Visitor | undefined> {
+  async function identify(c: PageContext): Promise<Visitor | 'expired' | undefined> {
     const secret = cookie.get(c);
     const session = secret && (await findSession(store, secret));
-    if (!session) return undefined;
+    if (!session) return secret ? 'expired' : undefined;
     const client = userClient(session.token, { baseUrl: oauth.apiUrl, now: store.now, requestTimeoutMs: 10_000 });
     return { person: session.person, csrf: session.csrf, session: sha256(secret), client };
   }
@@ -45,16 +47,23 @@ export function signInRoutes(app: PageApp, sessions: ReturnType<typeof openSessi
   const secret = () => randomBytes(32).toString('base64url');
 
   app.get('/sign-in', (c) => {
-    const [state, verifier] = [secret(), secret()];
     // Where to go next may hold a link's token, which is none of GitHub's business.
     const next = (c.req.query('next') ?? '').slice(0, 500);
+    // The state names the unit too, for a sign-in that comes back without its cookie.
+    const unit = /^\/units\/([a-z0-9]{10})\b/.exec(next)?.[1];
+    const [state, verifier] = [unit ? `${secret()}.${unit}` : secret(), secret()];
     attempt.set(c, new URLSearchParams({ state, verifier, next }).toString(), attemptMs);
     return c.redirect(authorizationUrl(oauth, { redirectUrl, state, verifier }));
   });
 
   app.get(callbackPath, async (c) => {
     const { state, verifier = '', next = '' } = Object.fromEntries(new URLSearchParams(attempt.get(c)));
-    if (!state || c.req.query('state') !== state) return refuse(c, 'sign-in-lost', 400);
+    const returned = c.req.query('state') ?? '';
+    const unit = /\.([a-z0-9]{10})$/.exec(returned)?.[1];
+    const path = returned === state && next.startsWith('/') ? next : unit ? `/units/${unit}` : '/';
+    const back = new URL(`${publicUrl}${path}`).href;
+    Object.assign(c.var.frame, { back, signInUrl: signInUrlFor(publicUrl, path) });
+    if (!state || returned !== state) return refuse(c, 'sign-in-lost', 400);
     attempt.drop(c);
     const code = c.req.query('code');
     const grant = code
@@ -69,9 +78,9 @@ export function signInRoutes(app: PageApp, sessions: ReturnType<typeof openSessi
     const lastsMs = Math.min(sessionMs, grant.lastsMs);
     const { person, token } = grant;
     await endSession(store, cookie.get(c));
-    cookie.set(c, await startSession(store, { person, token, expiresAt: store.now() + lastsMs }), lastsMs);
+    cookie.set(c, await startSession(store, { person, token, expiresAt: store.now() + lastsMs }), cookieMs);
     log.info({ login: person.login }, 'signed in');
-    return c.redirect(new URL(`${publicUrl}${next.startsWith('/') ? next : '/'}`).href, 303);
+    return c.redirect(back, 303);
   });
 
   app.post('/sign-out', async (c) => {

@@ -15,7 +15,7 @@ import { type Packet, UnitId } from '../../unit/packet.ts';
 import { roundsOf } from '../../unit/rounds.ts';
 import { hasRefusedSecret } from '../../unit/state.ts';
 import type { UnitView } from '../../unit/view.ts';
-import { type PageApp, type PageContext, refuse, type Visitor } from './frame.ts';
+import { isPoll, type PageApp, type PageContext, refuse, type Visitor } from './frame.ts';
 import { conversationOf } from './transcript.ts';
 
 export type PageUnit = {
@@ -38,7 +38,7 @@ export type PageUnit = {
 /** What GitHub lets someone who is signed in do with a unit. `posted` names a comment that they made from its page. */
 export type UnitReaders = {
   mayRead(visitor: Visitor, id: string): Promise<boolean>;
-  reviewer(visitor: Visitor, found: PageUnit, posted: string): Promise<Reviewer>;
+  reviewer(visitor: Visitor, found: PageUnit, posted: string, polls: boolean): Promise<Reviewer>;
 };
 
 type UnitSource = {
@@ -67,7 +67,7 @@ export function unitRoutes(app: PageApp, { key, now, publicDetails, load, reader
     if (!admitted && verdict === 'expired') return refuse(c, 'expired', 410);
     if (!admitted && verdict === 'valid' && !visitor && frame.signInUrl) {
       // An open page that polls must not start sign-ins: each would void one that is under way in another tab.
-      return c.req.header('x-shown') ? refuse(c, 'signed-out', 401) : c.redirect(frame.signInUrl);
+      return isPoll(c) || frame.expired ? refuse(c, 'signed-out', 401) : c.redirect(frame.signInUrl);
     }
     const found = admitted ? (linked ?? (await load(id))) : undefined;
     if (!found) return refuse(c, 'invalid', 404);
@@ -83,14 +83,23 @@ export function unitRoutes(app: PageApp, { key, now, publicDetails, load, reader
     const { found, token } = opened;
     const { view, entries, activity, repository } = found;
     const { visitor, frame } = c.var;
-    const reviewer = visitor ? await readers.reviewer(visitor, found, c.req.query('posted') ?? '') : null;
+    const reviewer = visitor ? await readers.reviewer(visitor, found, c.req.query('posted') ?? '', isPoll(c)) : null;
     // What the reader was first shown to sign: before their last decision, or when the page opened.
     const read = c.req.query('read') || c.req.header('x-read');
     const changedUnderReader = Boolean(read) && read !== decisionSubject(view.unit);
     const { unit, patch: _patch, packet: _packet, beneath = [], ...seen } = view;
     const covered = beneath.map(({ view: lower }) => lower?.ci ?? null);
     // A page that asks whether it is out of date is spared the rendering.
-    const version = digestOf([unit.id, entries.length, seen, covered, activity, reviewer, repository !== null]);
+    const version = digestOf([
+      unit.id,
+      entries.length,
+      seen,
+      covered,
+      activity,
+      reviewer,
+      repository !== null,
+      frame.account,
+    ]);
     if (c.req.header('x-shown') === version) return c.body(null, 204);
 
     const isOpen = showsDetails(found, reviewer);
