@@ -239,11 +239,13 @@ test('a plan is agreed to on the page, no button moves after a push, and a draft
   await press('Continue as reviewer');
   expect(await field.inputValue()).toBe(draft);
 
-  s.github.intercept(({ method, path }) => (method === 'POST' && path.endsWith('/comments') ? 403 : undefined));
+  const unlock = s.github.intercept(({ method, path }) =>
+    method === 'POST' && path.endsWith('/comments') ? 403 : undefined,
+  );
   await press('Send to the agent');
   await sees('GitHub refused your comment', 'not-posted');
   expect(await page.getByLabel('What you wrote').inputValue()).toBe(draft);
-  s.github.intercept(() => undefined);
+  unlock();
   await press('Open the page again');
   expect(await field.inputValue()).toBe(draft);
 
