@@ -172,8 +172,10 @@ test('a new phone gets a named passkey from the Sign button, hears of an expiry 
   s.github.user('reviewer').signingKeys.push(await page.locator('pre').first().innerText());
   await page.getByText('Does not count yet').waitFor({ state: 'detached' });
   expect((await save.boundingBox()).y).toBeCloseTo(place.y, -0.5);
+  await unfold('Remove it');
   await save.click();
   await sees('Work <b>phone', 'renamed');
+  expect(await page.getByRole('button', { name: 'Remove this passkey' }).count()).toBe(0);
   await press('Back to unit');
 
   await press('Pause');
@@ -239,9 +241,7 @@ test('a plan is agreed to on the page, no button moves after a push, and a draft
   await press('Continue as reviewer');
   expect(await field.inputValue()).toBe(draft);
 
-  const unlock = s.github.intercept(({ method, path }) =>
-    method === 'POST' && path.endsWith('/comments') ? 403 : undefined,
-  );
+  const unlock = s.github.intercept(({ write, path }) => (write && path.endsWith('/comments') ? 403 : undefined));
   await press('Send to the agent');
   await sees('GitHub refused your comment', 'not-posted');
   expect(await page.getByLabel('What you wrote').inputValue()).toBe(draft);

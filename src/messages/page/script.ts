@@ -108,7 +108,7 @@ schedule();
 // What the reader opened or folded is kept for this tab. A decision's confirmation always starts folded.
 const foldKey = (one) => 'open ' + location.pathname + '#' + one.id;
 try {
-  for (const one of all('details[id]:not(#decide *)')) one.open = JSON.parse(sessionStorage[foldKey(one)] ?? one.open);
+  for (const one of all('details[id]:not(#decide *, .passkey *)')) one.open = JSON.parse(sessionStorage[foldKey(one)] ?? one.open);
 } catch {}
 
 const filesBeside = (part) => all(':scope > details.file', part.parentNode);

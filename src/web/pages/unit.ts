@@ -122,7 +122,7 @@ export function unitRoutes(app: PageApp, { key, now, publicDetails, load, reader
     const { visitor, frame } = c.var;
     const number = Number(c.req.param('number'));
     const { manifest, withheld } = roundsOf(found.entries)[number - 1] ?? {};
-    const reviewer = visitor ? await readers.reviewer(visitor, found, '') : null;
+    const reviewer = visitor ? await readers.reviewer(visitor, found, '', isPoll(c)) : null;
     const isShown = manifest && !withheld && !hasRefusedSecret(found.view.unit) && showsDetails(found, reviewer);
     const stored = isShown && (await found.transcript(manifest));
     if (!stored) return refuse(c, 'invalid', 404);
