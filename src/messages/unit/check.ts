@@ -19,6 +19,7 @@ import { coveredList, coveredSections, placeInStack, stackMarkers } from './cove
 import { evidenceSections, gravestFirst } from './evidence.ts';
 import { hidden } from './hidden.ts';
 import { sandboxWarning } from './notices.ts';
+import { picturesLink } from './pictures.ts';
 import { refusedAttestation } from './push-refusals.ts';
 import { request, taskBytes } from './request.ts';
 import { toldSince } from './revision.ts';
@@ -84,6 +85,7 @@ export function renderCheck(view: UnitView, place: CheckPlace, heading = ''): Ch
         heading,
         sandboxWarning(view),
         offer.warnings,
+        picturesLink(view),
         coveredList(view),
         brief && subject,
         how,
@@ -97,6 +99,7 @@ export function renderCheck(view: UnitView, place: CheckPlace, heading = ''): Ch
         sandboxWarning(view),
         request(view),
         lead,
+        picturesLink(view),
         facts(view),
         coveredList(view),
         brief && subject,

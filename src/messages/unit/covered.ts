@@ -9,6 +9,7 @@ import { candidateLead, untested } from './candidate.ts';
 import { ciVerdict } from './ci.ts';
 import { changeSection, checkMark, checksSection, checkVerdict, criticsSection, sinceSection } from './evidence.ts';
 import { hidden, type Told } from './hidden.ts';
+import { picturesLink } from './pictures.ts';
 import { request } from './request.ts';
 import { toldSince } from './revision.ts';
 import { repliesAsText, repliesInCheckBytes, repliesOnLanding, repliesSection } from './thread-replies.ts';
@@ -59,7 +60,12 @@ function evidenceOf(view: UnitView, commits: number, withDiff: boolean): string 
     criticsSection(manifest),
     repliesSection(manifest, repliesInCheckBytes / commits),
   ];
-  return paragraphs(request(view), coveredLead(view), ...parts.map((part) => part.replace(/^### /, '#### ')));
+  return paragraphs(
+    request(view),
+    coveredLead(view),
+    picturesLink(view),
+    ...parts.map((part) => part.replace(/^### /, '#### ')),
+  );
 }
 
 /**

@@ -3,6 +3,7 @@ import { plural, someOf } from '../../formats/text.ts';
 import type { Pictures } from '../../unit/manifest.ts';
 import { hasRefusedSecret } from '../../unit/state.ts';
 import type { UnitView } from '../../unit/view.ts';
+import { link } from '../markdown/markup.ts';
 import { type DataOf, wordedBy } from '../worded.ts';
 
 type Run = { check: string; isBase: boolean };
@@ -44,5 +45,5 @@ export function pictureTally({ total, changed, uncompared }: Pictures): string {
 export function picturesLink({ unit, links }: UnitView): string | null {
   const pictures = unit.manifest?.pictures;
   if (!pictures || hasRefusedSecret(unit)) return null;
-  return links.page && !unit.purged ? `[${pictureTally(pictures)}](${links.page}#pictures)` : pictureTally(pictures);
+  return links.page && !unit.purged ? link(pictureTally(pictures), `${links.page}#pictures`) : pictureTally(pictures);
 }

@@ -9,6 +9,7 @@ import { renderCheck } from './check.ts';
 import { coveredList, coveredSections } from './covered.ts';
 import { outcomeTitle } from './endings.ts';
 import { sandboxWarning } from './notices.ts';
+import { picturesLink } from './pictures.ts';
 import { whoAsked } from './request.ts';
 import { hasTallyNews, signInBrowser, tally, waysToSign } from './signing.ts';
 import { isWorking, needsSignature, storyOf } from './story.ts';
@@ -43,7 +44,7 @@ export function renderStatus(view: UnitView): string {
   const { lead, next, offer } = storyOf(view);
   const check = link('Check', links.check ?? `${targetUrl(view)}/checks`);
   const diff = !isWorking(unit) && diffUrl(view);
-  const places = dotted(check, diff && link('Diff', diff));
+  const places = dotted(check, diff && link('Diff', diff), !isWorking(unit) && picturesLink(view));
   const name = dotted(links.page && link('Details', links.page), `${code(unit.profile)} unit ${code(unit.id)}`);
   if (!offer) {
     return paragraphs(
