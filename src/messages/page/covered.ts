@@ -22,7 +22,7 @@ export function coveredCards(place: UnitPlace): Html[] {
     if (!view || !manifest) return card(id, heading, html`<p><b class="wait">${noLongerOffered}</b></p>`);
     const since = sinceBlock(place, view);
     const evidence = html`${markdown(paragraphs(request(view, 60 * KiB), coveredLead(view)))}
-      ${checkRows(view, `${id}-`)}${checkPictures(addressBelow(place), view)}${since && html`<h3>${sinceHeading}</h3>${since}<h3>The whole change</h3>`}${changedFiles(place, view)}
+      ${checkRows(view, `${id}-`)}${checkPictures(addressBelow(place), view)}${since && html`<h3>${sinceHeading}</h3><div>${since}</div><h3>The whole change</h3>`}${changedFiles(place, view)}
       ${markdown(paragraphs(criticsSection(manifest), repliesSection(manifest)))}`;
     return card(
       id,

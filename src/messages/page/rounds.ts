@@ -65,7 +65,7 @@ export function roundsCard(place: UnitPlace, rounds: readonly PageRound[], shows
       : paragraphs(brief.task && 'The request:', prose(sentenceOf(brief), 2 * KiB));
     const kind = brief.previous?.reason === 'refresh' ? ', a refresh' : '';
     return html`<details class="round" id="round-${index + 1}">
-      <summary><b>Round ${index + 1}${kind}</b> ${manifest ? outcomeTitle(manifest) : 'No attempt finished'}</summary>
+      <summary><strong>Round ${index + 1}${kind}</strong> ${manifest ? outcomeTitle(manifest) : 'No attempt finished'}</summary>
       ${markdown(asked)}
       ${withheld || hasRefusedSecret(unit) ? html`<p class="soft">The rest is left out, because it may hold a secret that GitHub refused.</p>` : resultOf(place, round, index + 1, showsDetails)}
     </details>`;
