@@ -13,7 +13,7 @@ import { conversationAfter, lastChange, type Said } from '../unit/decide/previou
 import type { RefreshFailure } from '../unit/events.ts';
 import { comparedWith } from '../unit/fold/successors.ts';
 import { blocks } from '../unit/manifest.ts';
-import { accountOf, failingJobsOf, type Packet } from '../unit/packet.ts';
+import { agentAccount, failingJobsOf, type Packet } from '../unit/packet.ts';
 import { bottomRank, isStacked, leftOut, placeOf } from '../unit/stack.ts';
 import { barredFrom, hasRefusedSecret, pendingFeedback, type Unit, wouldBar } from '../unit/state.ts';
 import { type TargetState, whereIs } from '../unit/target.ts';
@@ -145,7 +145,7 @@ export async function freezeSuccessor(
     ...(shown && { shown }),
     ...(other !== earlierOther && { other: earlierOther }),
     ...conversationAfter(packet, manifest, said),
-    lastMessage: latest && hasRefusedSecret(unit) ? '' : accountOf(packet, manifest),
+    lastMessage: latest && hasRefusedSecret(unit) ? '' : agentAccount(packet, manifest),
     ...(manifest.replies && !(latest && hasRefusedSecret(unit)) && { replies: manifest.replies }),
     ...(failedChecks.length > 0 && { failedChecks }),
     ...(!latest && failingJobsOf(packet).length > 0 && { failingJobs: failingJobsOf(packet) }),

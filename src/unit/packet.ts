@@ -147,7 +147,7 @@ export const standingAccount = ({ previous }: Packet): string =>
   previous?.reason === 'refresh' ? previous.lastMessage : '';
 
 /** The agent's account of this round. In stored manifests, a round in which no agent ran may repeat the one before. */
-export function accountOf(packet: Packet, { lastMessage, transcript }: Manifest): string {
+export function agentAccount(packet: Packet, { lastMessage, transcript }: Manifest): string {
   const isRepeated = !transcript && lastMessage === packet.previous?.lastMessage;
   return (isRepeated ? '' : lastMessage) || standingAccount(packet);
 }

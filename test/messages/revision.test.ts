@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { toldSince } from '../../src/messages/unit/revision.ts';
+import { sinceView, toldSince } from '../../src/messages/unit/revision.ts';
 import { change, commitId, history } from '../support/history.ts';
 import { textOf } from '../support/pages.ts';
 import { conversation, site } from './page-site.ts';
@@ -62,4 +62,10 @@ test('a revision that was stored with no comparison says what its file lists tel
   expect(since(version('two', { files: change().files.slice(0, 1) }))).toMatch(
     /no diff between them was recorded.*No longer in the change: "test\/rounding.test.js"/,
   );
+});
+
+test("the base's images do not pass for those of the version before", () => {
+  const view = revised().view();
+  view.unit.manifest.change.images = [{ path: 'src/cart.js', before: null, after: null }];
+  expect(sinceView(view).unit.manifest.change).not.toHaveProperty('images');
 });

@@ -1,6 +1,6 @@
 import { html } from 'hono/html';
 import { KiB } from '../../formats/limits.ts';
-import { accountOf, type Packet, sentenceOf } from '../../unit/packet.ts';
+import { agentAccount, type Packet, sentenceOf } from '../../unit/packet.ts';
 import type { Round } from '../../unit/rounds.ts';
 import { hasRefusedSecret } from '../../unit/state.ts';
 import { bulletsOf, cost, duration, lineCounts, stat } from '../format.ts';
@@ -33,7 +33,7 @@ export function sinceCard(place: UnitPlace): Html | '' {
 function resultOf(place: UnitPlace, { manifest, brief }: PageRound, number: number, showsDetails: boolean): Html | '' {
   if (!manifest) return '';
   const { failure, question, change, since, checks, transcript } = manifest;
-  const account = brief.previous?.reason === 'refresh' ? '' : prose(accountOf(brief, manifest), 12 * KiB);
+  const account = brief.previous?.reason === 'refresh' ? '' : prose(agentAccount(brief, manifest), 12 * KiB);
   const files = (since ?? change)?.files ?? [];
   const text = paragraphs(
     sentences(failure && words(failure.cause, 2000), failedSetup(manifest)),

@@ -1,7 +1,7 @@
 // What a change is, in the words of its agent or else of whoever asked for it. Those words always stand in a quotation.
 import { KiB } from '../../formats/limits.ts';
 import { splitAccount } from '../../unit/commit-message.ts';
-import { accountOf, sentenceOf } from '../../unit/packet.ts';
+import { agentAccount, sentenceOf } from '../../unit/packet.ts';
 import { hasRefusedSecret } from '../../unit/state.ts';
 import type { UnitView } from '../../unit/view.ts';
 import { bulletsOf } from '../format.ts';
@@ -30,7 +30,7 @@ function endOfStart(markdown: string): number {
 /** Undefined if the agent gave none. What a `command` agent prints is a log. */
 function partsOf({ unit, packet }: UnitView) {
   if (!unit.manifest || packet.policy.rules.profile.agent === 'command' || hasRefusedSecret(unit)) return undefined;
-  const said = accountOf(packet, unit.manifest).trim();
+  const said = agentAccount(packet, unit.manifest).trim();
   const split = splitAccount(said);
   const { subject, rest } = split.subject.length > subjectLength ? { subject: '', rest: said } : split;
   const end = endOfStart(rest);

@@ -6,7 +6,7 @@ import type { Profile } from '../../policy/schema.ts';
 import { type Finding, findingPlace } from '../../unit/findings.ts';
 import type { Ledger, Proposal } from '../../unit/gate/ledger.ts';
 import { blocks, type Change, type CheckResult, failedSetupOf, hasFailed, type Manifest } from '../../unit/manifest.ts';
-import { accountOf } from '../../unit/packet.ts';
+import { agentAccount } from '../../unit/packet.ts';
 import type { UnitView } from '../../unit/view.ts';
 import { bulletsOf, describeConflict, diffUrl, duration, lineCounts, listed, unseenIn } from '../format.ts';
 import { bullets, folded, link, paragraphs, section, sentences } from '../markdown/markup.ts';
@@ -256,7 +256,7 @@ function failureOutput({ failure, checks }: Manifest): string {
 /** In the agent's own words, which prove nothing. */
 export function testimony({ packet }: UnitView, manifest: Manifest): string[] {
   const { outcome, plan, answer, review } = manifest;
-  const account = outcome === 'no-change' || outcome === 'reported' ? '' : accountOf(packet, manifest);
+  const account = outcome === 'no-change' || outcome === 'reported' ? '' : agentAccount(packet, manifest);
   return [
     section('Answer', prose(answer ?? '', 30 * KiB)),
     section('Findings', bulletsOf(gravestFirst(review?.findings ?? []), 40, findingLine)),
