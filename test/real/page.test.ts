@@ -139,6 +139,66 @@ test('a page follows its unit through staleness, and keeps its place and the dif
   expect(complaints).toEqual([]);
 });
 
+const source = [
+  ' /** Rounds once,',
+  '  * after the discount. */',
+  ' export function total(items, discount = 0) {',
+  '-  return sum(items, "net") * 1 + old(2); // Before.',
+  '+  return sum(items, "gross") * 100 + round(2) ?? new Cart(); // After \u202E.',
+  ' }',
+].join('\n');
+
+function manyFiles(names, fields = {}) {
+  const files = names.map((path) => ({ path, status: 'modified', added: 1, removed: 1 }));
+  const patch = names.map((path) => `diff --git a/${path} b/${path}\n@@ -1,5 +1,5 @@\n${source}\n`).join('');
+  const task = 'Mend src/__init__.py and **/*.ts:\n  a*b*c is <T> :smile:\n\n- in `total`\n- in C:\\dir\\_x';
+  const unit = history({ task }).offer({ change: change({ files }), ...fields });
+  return { unit, served: site(unit, { fields: { patch } }) };
+}
+
+test('"Open all" loads the folded diffs, and what is open survives a reload and an update', async () => {
+  const { unit, served } = manyFiles(['a.js', 'b.js', ...Array.from({ length: 6 }, (_, n) => `${n}.min.js`)]);
+  const { page, requests, complaints } = await visit(served, phone);
+  const shown = page.locator('.file[open] .diff');
+  expect([await shown.count(), await page.innerText('.folds b')]).toEqual([2, '6 of 8 diffs are folded.']);
+  await page.getByRole('button', { name: 'Open all' }).click();
+  await shown.nth(7).waitFor();
+  await page.locator('summary', { hasText: 'a.js' }).click();
+  await page.getByText('1 of 8 diffs is folded.').waitFor();
+
+  await page.reload();
+  await shown.nth(6).waitFor();
+  const loads = () => requests.filter((url) => url.includes('/files/')).length;
+  const before = loads();
+  unit.end({ cause: 'closed' });
+  await page.locator('.state', { hasText: 'cancelled' }).waitFor();
+  expect([await shown.count(), await page.innerText('.folds b')]).toEqual([7, '1 of 8 diffs is folded.']);
+  expect([loads(), complaints]).toEqual([before, []]);
+});
+
+test.each(['light', 'dark'])('code is legible on every line, and controls fit a thumb, in %s', async (colorScheme) => {
+  const { served } = manyFiles(['src/cart.js', 'cart.min.js']);
+  const { page } = await visit(served, { viewport: { width: 390, height: 844 }, colorScheme });
+  await keepPicture(page, `colours-${colorScheme}-phone`);
+  const styles = (selector, property) =>
+    page.$$eval(selector, (all, name) => [...new Set(all.map((one) => getComputedStyle(one)[name]))], property);
+  const inks = await styles('.diff span:not(.u)', 'color');
+  expect(inks).toHaveLength(5);
+  for (const paper of await styles('.file, .added, .removed, mark', 'backgroundColor')) {
+    for (const ink of inks) {
+      const [darker, lighter] = [paper, ink].map(luminance).sort((a, b) => a - b);
+      expect((lighter + 0.05) / (darker + 0.05), `${ink} on ${paper}`).toBeGreaterThan(4.5);
+    }
+  }
+  // Only a link inside a sentence may be smaller.
+  const small = await page.$$eval(':is(nav, .place, .files, #pause) a, button, summary', (all) =>
+    all
+      .filter((one) => one.checkVisibility() && Math.min(one.offsetWidth, one.offsetHeight) < 44)
+      .map((one) => one.textContent),
+  );
+  expect(small).toEqual([]);
+});
+
 test('markup in foreign text shows as text, and loads and runs nothing', async () => {
   const text = '"></pre></title><img src=/leak id=injected><script>document.title="run"</script> ![x](/leak)';
   const unit = history({ task: text })
