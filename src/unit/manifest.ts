@@ -251,6 +251,10 @@ export const Manifest = z.strictObject({
   refusedHosts: z.array(z.string()),
   /** Things a reviewer should know that fail nothing, such as a cost that the agent reported differently. */
   notes: z.array(z.string()),
+  /** For each concern, fact or note that names only three of many files or tests: the names. Absent if there is none. */
+  wholeLists: z
+    .array(z.strictObject({ sentence: z.string(), names: z.array(z.string()), count: z.number() }))
+    .optional(),
   sandboxed: z.boolean(),
   /** Gzipped JSON Lines. */
   transcript: Artifact.nullable(),

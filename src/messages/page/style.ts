@@ -40,7 +40,7 @@ small, time, .soft { color: var(--soft); }
 .good { --tone: var(--good); } .bad { --tone: var(--bad); } .wait { --tone: var(--wait); } .busy { --tone: var(--link); } .idle { --tone: var(--soft); }
 b { color: var(--tone, inherit); }
 
-nav { display: flex; flex-wrap: wrap; gap: .25rem 1.1rem; align-items: baseline; padding: .4rem 0; border-bottom: 1px solid var(--line); }
+nav { display: flex; flex-wrap: wrap; gap: .25rem 1.1rem; align-items: center; min-height: 3.5rem; padding: .3rem 0; border-bottom: 1px solid var(--line); }
 nav strong { margin-right: auto; font: italic 600 1.2rem Georgia, "Times New Roman", serif; }
 nav strong a { color: inherit; text-decoration: none; }
 :is(nav, .place, .files, #pause) a, header > a, a.load { display: inline-flex; align-items: center; min-width: 44px; min-height: 44px; }
@@ -101,6 +101,7 @@ h2, h3 { margin: 0 0 .7rem; }
 .diff .k { color: var(--keyword); } .diff .s { color: var(--string); } .diff .n { color: var(--number); } .diff .t { color: var(--title); }
 .diff .c { color: var(--comment); font-style: italic; }
 .diff .u { border-radius: 2px; background: var(--bad); color: var(--card); }
+.folds b { display: block; margin-top: .4rem; }
 @media (scripting: none) { .folds button { display: none; } }
 mark { border-radius: 2px; color: inherit; }
 .added mark { background: var(--added-word); } .removed mark { background: var(--removed-word); }

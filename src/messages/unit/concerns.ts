@@ -3,7 +3,7 @@ import type { Concern, Evidence } from '../../unit/manifest.ts';
 import { bulletsOf, listed } from '../format.ts';
 import { paragraphs, sentences } from '../markdown/markup.ts';
 import { words } from '../markdown/text.ts';
-import { type DataOf, wordedBy } from '../worded.ts';
+import { type DataOf, wholeListsIn, wordedBy } from '../worded.ts';
 
 // The sentences of evidence are plain text, stored in the manifest. A name stands in backticks, and holds none.
 
@@ -148,6 +148,11 @@ export const evidenceOf = ({ concerns, facts, failsWithout }: FoundEvidence): Ev
   proof: { failsWithout },
   facts: [...new Set(facts.map((fact) => wordedBy(factTexts, fact)))],
 });
+
+export const wholeListsOf = ({ concerns, facts }: FoundEvidence) => [
+  ...concerns.flatMap((concern) => wholeListsIn(concern, wordedBy(concernTexts, concern))),
+  ...facts.flatMap((fact) => wholeListsIn(fact, wordedBy(factTexts, fact))),
+];
 
 /** ", with 1 concern", for a title. */
 export const withConcerns = (evidence: Evidence | undefined): string =>

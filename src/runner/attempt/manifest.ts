@@ -2,7 +2,7 @@ import { gunzipSync } from 'node:zlib';
 import { readTranscript } from '../../agents/transcript.ts';
 import { messageOf } from '../../formats/text.ts';
 import { findSecrets, withoutSecrets } from '../../git/secrets.ts';
-import { evidenceOf, type FoundEvidence } from '../../messages/unit/concerns.ts';
+import { evidenceOf, type FoundEvidence, wholeListsOf } from '../../messages/unit/concerns.ts';
 import { missingServiceRemedy } from '../../messages/unit/missing-service.ts';
 import type { Note } from '../../messages/unit/notes.ts';
 import type { Rules } from '../../policy/rules.ts';
@@ -140,6 +140,7 @@ export async function manifestOf(
       ? await resources.patiently(() => sinceVersionBefore(host, packet, base, judged.change))
       : undefined;
   const setupFailure = setups?.failure();
+  const wholeLists = [...(evidence ? wholeListsOf(evidence) : []), ...log.wholeLists()];
   return {
     version: 1,
     unit: packet.unit,
@@ -167,6 +168,7 @@ export async function manifestOf(
     ...(setupFailure && { setupFailure: withMissingService(setupFailure, [], policy.rules) }),
     ...(toolchain && { toolchain }),
     ...log.entries(),
+    ...(wholeLists.length > 0 && { wholeLists }),
     ...tally.used(),
     sandboxed: resources.settings.sandbox.isolated,
     transcript,

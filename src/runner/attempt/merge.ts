@@ -39,7 +39,7 @@ export function enforceConflictScope(merging: Merging | undefined, { paths }: Pr
   throw new Halt({
     outcome: 'out-of-scope',
     cause: `The merge conflicts in ${someOf(outside)}, which the profile's \`paths\` do not cover. No agent ran.`,
-    output: '',
+    output: outside.length > 3 ? outside.slice(0, 100).join('\n') : '',
     remedy: 'Merge by hand, or name a profile that may change that: `/agent sync <profile>`.',
   });
 }

@@ -7,7 +7,7 @@ import { someOf } from '../../formats/text.ts';
 import { diffEntries, type Entry, listEntries, modes } from '../../git/objects.ts';
 import { joinRaw, readable } from '../../git/raw-path.ts';
 import { listLeftovers, snapshot } from '../../git/snapshot.ts';
-import { forkGetsNone, type Note, noteText } from '../../messages/unit/notes.ts';
+import { forkGetsNone, type Note } from '../../messages/unit/notes.ts';
 import type { Rules } from '../../policy/rules.ts';
 import { changesFiles } from '../../policy/schema.ts';
 import { servicesOf } from '../../policy/services.ts';
@@ -245,7 +245,7 @@ async function harvest(
     throw new Halt({
       outcome: 'setup-failed',
       cause: `Setup changed agents' instructions or configuration: ${someOf(tampered)}.`,
-      output: '',
+      output: tampered.length > 3 ? tampered.slice(0, 100).join('\n') : '',
       remedy: 'Those come only from the default branch. Make setup leave them alone.',
     });
   }
@@ -269,6 +269,6 @@ async function harvest(
   await writeFile(join(result, 'unignored'), joinRaw(unignored));
   await writeFile(join(result, 'kept-out'), joinRaw(keptOut));
   await writeFile(join(result, 'rewrites'), JSON.stringify(rewrites));
-  await writeFile(join(result, 'notes'), JSON.stringify(notes.map(noteText)));
+  await writeFile(join(result, 'notes'), JSON.stringify(notes));
   return result;
 }
