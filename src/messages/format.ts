@@ -6,7 +6,7 @@ import type { Usage } from '../unit/spend/usage.ts';
 import { manifestsOf } from '../unit/state.ts';
 import type { UnitView } from '../unit/view.ts';
 import { bullets, link } from './markdown/markup.ts';
-import { code } from './markdown/text.ts';
+import { code, words } from './markdown/text.ts';
 import { targetWords } from './target-words.ts';
 
 export function duration(ms: number): string {
@@ -22,18 +22,35 @@ export const moment = (time: string | number): string =>
 
 export const short = (commit: string): string => commit.slice(0, 7);
 
-/** "a, b and c", with a count in place of those past `most`. */
-export function listed(items: readonly string[], joiner: 'and' | 'or' = 'and', most = 10): string {
-  const shown = items.length > most ? [...items.slice(0, most), `${items.length - most} more`] : items;
+/** `most` items or bytes on GitHub. The unit's page has room for all. */
+export const roomIn = (view: UnitView | undefined, most: number): number => (view?.whole ? Infinity : most);
+
+const others = (count: number, view?: UnitView): string => link(`${count} more`, view?.links.page ?? null);
+
+/** "a, b and c", with a count in place of those past `most`. With a `view`, the count leads to its page, which has all. */
+export function listed(items: readonly string[], joiner: 'and' | 'or' = 'and', most = 10, view?: UnitView): string {
+  const shown =
+    items.length > roomIn(view, most) ? [...items.slice(0, most), others(items.length - most, view)] : items;
   return shown.length > 1 ? `${shown.slice(0, -1).join(', ')} ${joiner} ${shown.at(-1)}` : shown.join('');
 }
 
-/** A list of the first `most` items, and a count of the others. */
-export const bulletsOf = <Item>(items: readonly Item[], most: number, render: (item: Item) => string): string =>
-  bullets([
-    ...items.slice(0, most).map(render),
-    items.length > most && `and ${plural(items.length - most, 'more', 'more')}`,
-  ]);
+/** Like `listed`, with a line for each item. */
+export function bulletsOf<Item>(
+  items: readonly Item[],
+  most: number,
+  render: (item: Item) => string,
+  view?: UnitView,
+): string {
+  const shown = items.slice(0, roomIn(view, most)).map(render);
+  return bullets([...shown, items.length > shown.length && `and ${others(items.length - most, view)}`]);
+}
+
+/** A concern, a fact or a note. Where it names three of many, its count leads to the page, which has the names. */
+export function storedSentence(view: UnitView, sentence: string, maxBytes: number): string {
+  const text = words(sentence, roomIn(view, maxBytes));
+  const isListed = !view.whole && view.unit.manifest?.wholeLists?.some((list) => list.sentence === sentence);
+  return isListed ? text.replace(/(?<=[`"] and )(\d+) more/g, (_all, count) => others(count, view)) : text;
+}
 
 export const lineCounts = (files: Change['files']): string =>
   `+${sum(files.map(({ added }) => added))} −${sum(files.map(({ removed }) => removed))}`;

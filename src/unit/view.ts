@@ -27,6 +27,8 @@ export type UnitView = {
   headRef: string;
   /** The operator lets agents run with no sandbox. */
   unsandboxed: boolean;
+  /** It is shown on the unit's page, where no list and nobody's text is cut short. */
+  whole?: boolean;
   /** `sign` is the page again, if one can sign there. */
   links: { check: string | null; page: string | null; sign?: string | null };
 };

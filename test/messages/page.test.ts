@@ -4,6 +4,9 @@ import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { renderPage } from '../../src/messages/page/page.ts';
 import { standingOf } from '../../src/messages/page/standing.ts';
+import { renderCheck } from '../../src/messages/unit/check.ts';
+import { evidenceOf, wholeListsOf } from '../../src/messages/unit/concerns.ts';
+import { openLog } from '../../src/runner/attempt/log.ts';
 import { isFinal } from '../../src/unit/state.ts';
 import { change, checkResult, history, startMs } from '../support/history.ts';
 import { scratch } from '../support/scratch.ts';
@@ -219,4 +222,42 @@ test('pictures are neither shown nor served once GitHub has refused a secret in 
   unit.add({ type: 'candidate-refused', refusal: { kind: 'secret', message: 'Example API Key' } });
   expect((await app.request(url)).status).toBe(404);
   expect(await text()).not.toContain('<img');
+});
+
+test('the page shows every list and text in full, and on GitHub a count leads there', async () => {
+  const many = (name) => Array.from({ length: 24 }, (_, index) => `${name}${index}`);
+  const findings = many('finding').map((name) => ({
+    path: 'a.js',
+    line: 1,
+    severity: 'error',
+    message: `${'Long. '.repeat(200)}${name}`,
+  }));
+  const concerns = [
+    { kind: 'tests-missing', what: 'gone', tests: many('test') },
+    ...many('concern').map((path) => ({ kind: 'not-covered', what: 'hollow', files: [path] })),
+  ];
+  const found = { concerns, facts: [], failsWithout: null };
+  const log = openLog({}, () => {});
+  log.note({ what: 'ignoredFiles', paths: many('ignored') });
+  const unit = history().offer({
+    critics: [{ profile: 'critic', review: { version: 1, verdict: 'comment', findings } }],
+    evidence: evidenceOf(found),
+    checks: many('check').map((name) => checkResult({ name })),
+    notes: [...log.entries().notes, ...many('note')],
+    refusedHosts: many('host'),
+    lastMessage: `${'Long. '.repeat(2000)}account23`,
+    wholeLists: [...wholeListsOf(found), ...log.wholeLists()],
+  });
+  const fields = { ci: many('job').map((name) => ({ name, status: 'failed', url: null })) };
+  const page = await site(unit, { fields }).text();
+  for (const name of ['finding', 'test', 'concern', 'ignored', 'check', 'note', 'host', 'account', 'job'])
+    expect(page).toContain(`${name}23`);
+  expect(page.match(/and \d+ more|rest is cut/g)).toEqual(Array(4).fill('and 21 more'));
+  const repository = { ...unit.view().repository, private: false };
+  expect(await site(unit, { fields: { repository } }).text()).not.toMatch(/ignored\d/);
+
+  const view = unit.view(fields);
+  const { summary } = renderCheck(view, 'head');
+  expect(summary).toContain(`- and [16 more](${view.links.page})`);
+  expect(summary).not.toMatch(/and \d+ more/);
 });

@@ -123,7 +123,7 @@ test('a flood of findings fits, gravest first, and says how many were left out',
   expect(comments[0].body).toContain('**Error**');
   expect(Buffer.byteLength(body)).toBeLessThan(65_000);
   const shown = body.match(/\*\*Note\*\* at/g).length;
-  expect(body).toContain(`${471 - shown} more findings did not fit.`);
+  expect(body).toContain(`[${471 - shown} more findings](${reporting('review', {}).view().links.page}) did not fit.`);
 });
 
 test('a huge answer fits in a comment', () => {

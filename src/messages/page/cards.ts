@@ -10,6 +10,7 @@ import { isLanding, statementLine } from '../../unit/statement.ts';
 import type { UnitView } from '../../unit/view.ts';
 import { moment, short } from '../format.ts';
 import { uncoloured, visible } from '../markdown/defuse.ts';
+import { words } from '../markdown/text.ts';
 import { checkMark, checkVerdict, ciList } from '../unit/evidence.ts';
 import { voidReasons } from '../unit/signing.ts';
 import { card, type Html } from './shell.ts';
@@ -50,13 +51,26 @@ export function failureCard({ unit: { manifest } }: UnitView): Html | '' {
   return html`${setup && card('setup', 'The end of the output of setup', setup)}${own && card('failure', 'The end of the output', own)}`;
 }
 
+/** The names for which a concern, a fact or a note gives only a count. Empty if there are none. */
+export function wholeLists({ wholeLists = [], notes }: Manifest, withNotes: boolean, prefix = ''): Html | '' {
+  const lists = wholeLists
+    .filter(({ sentence }) => withNotes || !notes.includes(sentence))
+    .map(
+      ({ sentence, names, count }, index) =>
+        html`<details id="${prefix}list-${index}"><summary>${raw(renderer.renderInline(words(sentence, 2 * KiB)))}</summary>
+          ${names.length < count && html`<p>The first ${names.length} of ${count} are kept.</p>`}${output(names.join('\n'), 'wrap')}</details>`,
+    );
+  return lists.length > 0 ? html`${lists}` : '';
+}
+
 const checkTones = { passed: 'good', failed: 'bad', skipped: 'soft' };
 
 export function checkRow(check: CheckResult, id: string): Html {
   const status = check.skipped ? 'skipped' : check.passed ? 'passed' : 'failed';
+  const unnamed = check.failing ? (check.tests?.failed ?? 0) - check.failing.length : 0;
   return html`<details id="${id}-${status}" ${status === 'failed' ? 'open' : ''}>
     <summary><b class="${checkTones[status]}">${checkMark(check)} ${check.name}</b> ${checkVerdict(check)}</summary>
-    ${(check.failing ?? []).map(({ name, message }) => html`<p><b class="bad">Failed:</b> ${visible(name)}</p>${output(message)}`)}${output(`${check.dir ? `${check.dir} ` : ''}$ ${check.command}`, 'wrap')}${check.skipped ? '' : printedEnd(check.output)}
+    ${(check.failing ?? []).map(({ name, message }) => html`<p><b class="bad">Failed:</b> ${visible(name)}</p>${output(message)}`)}${unnamed > 0 && html`<p>${plural(unnamed, 'other failed test is', 'other failed tests are')} not kept by name. To see all, run this on the commit:</p>`}${output(`${check.dir ? `${check.dir} ` : ''}$ ${check.command}`, 'wrap')}${check.skipped ? '' : printedEnd(check.output)}
   </details>`;
 }
 

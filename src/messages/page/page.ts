@@ -7,13 +7,20 @@ import { cost, diffUrl, duration, effort, targetUrl, tokens } from '../format.ts
 import { visible } from '../markdown/defuse.ts';
 import { paragraphs } from '../markdown/markup.ts';
 import { coveredList, placeInStack } from '../unit/covered.ts';
-import { actionsSection, attachmentsSection, criticsSection, notesSection, testimony } from '../unit/evidence.ts';
+import {
+  actionsSection,
+  attachmentsSection,
+  criticsSection,
+  notesSection,
+  omittedSection,
+  testimony,
+} from '../unit/evidence.ts';
 import { sandboxWarning } from '../unit/notices.ts';
 import { request } from '../unit/request.ts';
 import { howToSign, subjectSection, tally } from '../unit/signing.ts';
 import { isWorking, needsSignature, storyOf } from '../unit/story.ts';
 import { repliesSection } from '../unit/thread-replies.ts';
-import { checksCard, failureCard, markdown, signaturesCard, timelineCard } from './cards.ts';
+import { checksCard, failureCard, markdown, signaturesCard, timelineCard, wholeLists } from './cards.ts';
 import { addressBelow, changeCard, type UnitPlace, unitPath } from './change.ts';
 import { coveredCards } from './covered.ts';
 import { decideCard, decisionSubject, mightSign, type Reviewer } from './decide.ts';
@@ -70,7 +77,8 @@ function nextCard({ frame, view, reviewer }: PageContent): Html | '' {
   );
 }
 
-export function renderPage(content: PageContent): Html {
+export function renderPage(given: PageContent): Html {
+  const content = { ...given, view: { ...given.view, whole: true } };
   const { frame, view, entries, details, offline, reviewer, changedUnderReader } = content;
   const { unit, repository, links } = view;
   const { manifest } = unit;
@@ -81,13 +89,15 @@ export function renderPage(content: PageContent): Html {
   const said =
     manifest && showsWork
       ? [
-          criticsSection(manifest),
+          criticsSection(view, manifest),
           repliesSection(manifest),
-          details && notesSection(manifest),
+          details && notesSection(view, manifest),
           attachmentsSection(view),
+          omittedSection(view),
           ...testimony(view, manifest),
         ]
       : [];
+  const lists = manifest && showsWork && wholeLists(manifest, details !== null);
   // A question is in the heading, and its answer belongs right below. A signature comes after all that it is for.
   const asks = openQuestion(unit) !== undefined;
   const decide = decideCard(content, reviewer, changedUnderReader);
@@ -113,6 +123,7 @@ export function renderPage(content: PageContent): Html {
         ${signaturesCard(view)}
         ${view.beneath && [...coveredCards(content), asked]}
         ${needsSignature(view) && sectionCard(subjectSection(view))}
+        ${lists && card('lists', 'The lists in full', lists)}
         ${showsWork && failureCard(view)}
         ${showsWork && checksCard(view)}
         ${showsWork && picturesCard(addressBelow(content), view)}

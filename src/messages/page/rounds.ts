@@ -10,7 +10,7 @@ import { concernList, evidenceFacts } from '../unit/concerns.ts';
 import { failedSetup, outcomeTitle } from '../unit/endings.ts';
 import { feedbackIn } from '../unit/request.ts';
 import { sinceHeading, sinceLead, sinceView } from '../unit/revision.ts';
-import { checkRow, failureOutput, markdown, setupOutput } from './cards.ts';
+import { checkRow, failureOutput, markdown, setupOutput, wholeLists } from './cards.ts';
 import { changedFiles, type UnitPlace, unitPath } from './change.ts';
 import { card, type Html, shell } from './shell.ts';
 import { conversationList, type TranscriptItem } from './transcript.ts';
@@ -33,20 +33,20 @@ export function sinceCard(place: UnitPlace): Html | '' {
 function resultOf(place: UnitPlace, { manifest, brief }: PageRound, number: number, showsDetails: boolean): Html | '' {
   if (!manifest) return '';
   const { failure, question, change, since, checks, transcript } = manifest;
-  const account = brief.previous?.reason === 'refresh' ? '' : prose(agentAccount(brief, manifest), 12 * KiB);
+  const account = brief.previous?.reason === 'refresh' ? '' : prose(agentAccount(brief, manifest), Infinity);
   const files = (since ?? change)?.files ?? [];
   const text = paragraphs(
     sentences(failure && words(failure.cause, 2000), failedSetup(manifest)),
-    concernList(manifest.evidence),
-    evidenceFacts(manifest.evidence),
+    concernList(place.view, manifest.evidence),
+    evidenceFacts(place.view, manifest.evidence),
     account && paragraphs('The agent said:', account),
-    question && paragraphs(question.kind === 'plan' ? 'It proposed:' : 'It asked:', prose(question.text, 12 * KiB)),
+    question && paragraphs(question.kind === 'plan' ? 'It proposed:' : 'It asked:', prose(question.text, Infinity)),
     since ? `${sinceHeading}:${files.length > 0 ? '' : ' no file changed.'}` : change && `It changed ${stat(change)}:`,
-    bulletsOf(files, 100, (file) => `${code(file.path)} ${file.status} ${lineCounts([file])}`),
+    bulletsOf(files, 100, (file) => `${code(file.path)} ${file.status} ${lineCounts([file])}`, place.view),
   );
   const url = `${place.frame.base}${unitPath(place, `/rounds/${number}`)}`;
   const id = `round-${number}`;
-  return html`${markdown(text)}${setupOutput(manifest)}${failureOutput(manifest)}
+  return html`${markdown(text)}${wholeLists(manifest, false, `${id}-`)}${setupOutput(manifest)}${failureOutput(manifest)}
     ${checks.map((check, index) => checkRow(check, `${id}-check-${index}`))}
     ${showsDetails && transcript && !place.view.unit.purged && html`<details id="${id}-transcript"><summary>Transcript</summary><p><a class="load" href="${url}">Show this transcript</a></p></details>`}
     <p class="soft">${dotted(duration(manifest.durationMs), showsDetails && cost([manifest.usage]))}</p>`;
@@ -62,7 +62,7 @@ export function roundsCard(place: UnitPlace, rounds: readonly PageRound[], shows
     const asked = brief.previous
       ? feedbackIn(unit, round.packet, brief, 60 * KiB) ||
         'The change was applied again and checked, with no model call.'
-      : paragraphs(brief.task && 'The request:', prose(sentenceOf(brief), 2 * KiB));
+      : paragraphs(brief.task && 'The request:', prose(sentenceOf(brief), 60 * KiB));
     const kind = brief.previous?.reason === 'refresh' ? ', a refresh' : '';
     return html`<details class="round" id="round-${index + 1}">
       <summary><strong>Round ${index + 1}${kind}</strong> ${manifest ? outcomeTitle(manifest) : 'No attempt finished'}</summary>

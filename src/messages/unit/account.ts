@@ -47,7 +47,7 @@ export function introduction(view: UnitView): { start: string; more: string; ask
   const account = partsOf(view);
   const merges = merge && `**Merge ${code(merge.from)} into ${code(merge.onto)}**`;
   if (!account) {
-    const adopted = adopts && blockQuote(bulletsOf(adopts.commits, 3, ({ subject }) => words(subject, 100)));
+    const adopted = adopts && blockQuote(bulletsOf(adopts.commits, 3, ({ subject }) => words(subject, 100), view));
     return { start: paragraphs(merges, request(view), adopted), more: '', asked: '' };
   }
   const { subject, start, more } = account;

@@ -9,7 +9,13 @@ import { ciLines, ciVerdict, ciWarnings } from './ci.ts';
 import { concernList, evidenceFacts } from './concerns.ts';
 import { skippedSentence, skippedVerdict } from './skipped.ts';
 
-const names = (checks: CheckResult[]) => listed(checks.map(({ name }) => code(name)));
+const names = (view: UnitView, checks: CheckResult[]) =>
+  listed(
+    checks.map(({ name }) => code(name)),
+    'and',
+    10,
+    view,
+  );
 
 /** "`abc1234` changes 2 files (+3 −1) and passed the check `unit`." Never show it without `doubts`. */
 export function candidateSentence(view: UnitView): string {
@@ -22,7 +28,8 @@ export function candidateSentence(view: UnitView): string {
     : adopts
       ? `holds ${plural(adopts.commits.length, 'agent commit')} with changes to ${stat(manifest.change)},`
       : `changes ${stat(manifest.change)}`;
-  const checked = passed.length > 0 ? ` and passed the ${passed.length > 1 ? 'checks' : 'check'} ${names(passed)}` : '';
+  const checked =
+    passed.length > 0 ? ` and passed the ${passed.length > 1 ? 'checks' : 'check'} ${names(view, passed)}` : '';
   return `${commitLink(view, candidate.commit)} ${does}${checked}.`;
 }
 
@@ -34,12 +41,12 @@ export function doubts(view: UnitView): string {
   const skipped = skippedSentence(checks, code);
   const findings = critics.flatMap(({ review }) => review.findings).filter(({ severity }) => severity !== 'info');
   return paragraphs(
-    concernList(evidence),
+    concernList(view, evidence),
     sentences(
       ciWarnings(view),
       skipped && `**${skipped}**`,
-      flaky.length > 0 && `**Flaky:** ${names(flaky)} passed only on a retry.`,
-      failed.length > 0 && `**Advisory, and failed:** ${names(failed)}.`,
+      flaky.length > 0 && `**Flaky:** ${names(view, flaky)} passed only on a retry.`,
+      failed.length > 0 && `**Advisory, and failed:** ${names(view, failed)}.`,
       findings.length > 0 && `**Critics left ${plural(findings.length, 'finding')} to weigh.**`,
     ),
   );
@@ -47,7 +54,11 @@ export function doubts(view: UnitView): string {
 
 /** Doubts come first, and good news follows what it is about. `more` continues the candidate's sentence. */
 export const candidateLead = (view: UnitView, ...more: Part[]): string =>
-  paragraphs(doubts(view), sentences(candidateSentence(view), ...more), evidenceFacts(view.unit.manifest?.evidence));
+  paragraphs(
+    doubts(view),
+    sentences(candidateSentence(view), ...more),
+    evidenceFacts(view, view.unit.manifest?.evidence),
+  );
 
 /** For a terminal: the checks that were skipped, and what CI leaves open. */
 export const untested = (view: UnitView): string =>

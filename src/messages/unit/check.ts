@@ -128,7 +128,7 @@ const titleOf = (text: string): string => headBytes(defuse(text).replace(/\s+/g,
 
 /** The statement, the commits that it covers and the next step are in `top`, which is never cut. A section that does not fit is left out whole. */
 function assemble(view: UnitView, top: string, sections: string[], fold: boolean): string {
-  const omission = "Some details did not fit here. The unit's page and `countersign show` have them all.";
+  const omission = `Some details did not fit here. ${link("The unit's page", view.links.page)} and \`countersign show\` have them all.`;
   const left = (...parts: string[]) =>
     summaryBytes - Buffer.byteLength(paragraphs(top, omission, footer(view), ...parts));
   const beneath = view.beneath?.length ?? 0;

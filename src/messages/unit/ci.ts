@@ -39,7 +39,7 @@ export const ciWarnings = (view: UnitView): string =>
   sentences(
     ...ciCaveats(view).map(({ lead, jobs }) => {
       const names = jobs.map((name) => code(name));
-      return jobs.length > 0 ? `**${lead}:** ${listed(names, 'and', 3)}.` : `**${lead}.**`;
+      return jobs.length > 0 ? `**${lead}:** ${listed(names, 'and', 3, view)}.` : `**${lead}.**`;
     }),
   );
 

@@ -1,8 +1,8 @@
 import { headBytes, plural } from '../../formats/text.ts';
 import type { Concern, Evidence } from '../../unit/manifest.ts';
-import { bulletsOf, listed } from '../format.ts';
+import type { UnitView } from '../../unit/view.ts';
+import { bulletsOf, listed, roomIn, storedSentence } from '../format.ts';
 import { paragraphs, sentences } from '../markdown/markup.ts';
-import { words } from '../markdown/text.ts';
 import { type DataOf, wholeListsIn, wordedBy } from '../worded.ts';
 
 // The sentences of evidence are plain text, stored in the manifest. A name stands in backticks, and holds none.
@@ -159,16 +159,16 @@ export const withConcerns = (evidence: Evidence | undefined): string =>
   evidence?.concerns.length ? `, with ${plural(evidence.concerns.length, 'concern')}` : '';
 
 /** As Markdown, to lead a check, a comment or a page. */
-export function concernList(evidence: Evidence | undefined): string {
+export function concernList(view: UnitView, evidence: Evidence | undefined): string {
   const concerns = evidence?.concerns ?? [];
   return paragraphs(
     concerns.length > 0 && `**⚠️ ${plural(concerns.length, 'concern')} to weigh:**`,
-    bulletsOf(concerns, 12, ({ message }) => words(message, 1200)),
+    bulletsOf(concerns, 12, ({ message }) => storedSentence(view, message, 1200), view),
   );
 }
 
-export const evidenceFacts = (evidence: Evidence | undefined): string =>
-  sentences(...(evidence?.facts ?? []).slice(0, 6).map((fact) => words(fact, 800)));
+export const evidenceFacts = (view: UnitView, evidence: Evidence | undefined): string =>
+  sentences(...(evidence?.facts ?? []).slice(0, roomIn(view, 6)).map((fact) => storedSentence(view, fact, 800)));
 
 export const concernLines = (evidence: Evidence | undefined): string[] =>
   (evidence?.concerns ?? []).map(({ message }) => `Concern: ${message}`);

@@ -57,7 +57,7 @@ function evidenceOf(view: UnitView, commits: number, withDiff: boolean): string 
     sinceSection(view, { commits, withDiff }),
     changeSection(view, manifest, { commits, withDiff }),
     checksSection(view, manifest),
-    criticsSection(manifest),
+    criticsSection(view, manifest),
     repliesSection(manifest, repliesInCheckBytes / commits),
   ];
   return paragraphs(

@@ -80,7 +80,7 @@ export function renderDescription(view: UnitView, commit: string): string {
         // A schedule needs its issue to stay open.
         `${unit.when === 'schedule' ? 'For' : 'Closes'} #${unit.number}.`,
         agentSays(unplaced.map(({ heading, text }) => `${heading}\n${text}`).join('')),
-        bulletsOf(manifest?.change?.files ?? [], 20, (file) => `${code(file.path)} ${file.status}`),
+        bulletsOf(manifest?.change?.files ?? [], 20, (file) => `${code(file.path)} ${file.status}`, view),
       ),
     },
     { under: about(/\b(test|verif|qa\b)/), text: candidateLead(view) },

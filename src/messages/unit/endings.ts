@@ -3,7 +3,7 @@ import { plural } from '../../formats/text.ts';
 import type { Ending, PushRefusal } from '../../unit/events.ts';
 import { blocks, failedSetupOf, type Manifest, type Outcome } from '../../unit/manifest.ts';
 import type { UnitView } from '../../unit/view.ts';
-import { command, commitLink, listed } from '../format.ts';
+import { command, commitLink, listed, roomIn } from '../format.ts';
 import { paragraphs, sentences } from '../markdown/markup.ts';
 import { block, code, login, prose, words } from '../markdown/text.ts';
 import { targetWords } from '../target-words.ts';
@@ -113,7 +113,7 @@ export function shortfallStory(view: UnitView, manifest: Manifest, outcome: Shor
     outcome === 'no-change'
       ? paragraphs(
           `${manifest.since?.files.length ? title : 'The agent finished without changing a file'}.${lastMessage.trim() && ' It said:'}`,
-          prose(lastMessage, 12_000),
+          prose(lastMessage, roomIn(view, 12_000)),
         )
       : sentences(
           manifest.change?.conflicts?.length === 0 && 'The base branch merges without a conflict.',
@@ -130,9 +130,9 @@ export function shortfallStory(view: UnitView, manifest: Manifest, outcome: Shor
     lead: paragraphs(
       failedSetup(manifest),
       lead,
-      sinceLine(view.unit),
-      concernList(manifest.evidence),
-      evidenceFacts(manifest.evidence),
+      sinceLine(view),
+      concernList(view, manifest.evidence),
+      evidenceFacts(view, manifest.evidence),
     ),
     next: sentences(own, general),
   };
@@ -202,7 +202,7 @@ export function endingStory(view: UnitView, ending: Ending): Story {
     case 'cancelled': {
       const lead = paragraphs(
         `${login(ending.by.login)} ${ending.cause} this unit. Nothing landed.`,
-        prose(ending.why, 1000),
+        prose(ending.why, roomIn(view, 1000)),
       );
       return story(`${ending.cause === 'rejected' ? 'Rejected' : 'Cancelled'} by ${ending.by.login}`, lead, again);
     }

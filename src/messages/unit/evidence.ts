@@ -8,7 +8,17 @@ import type { Ledger, Proposal } from '../../unit/gate/ledger.ts';
 import { blocks, type Change, type CheckResult, failedSetupOf, hasFailed, type Manifest } from '../../unit/manifest.ts';
 import { agentAccount } from '../../unit/packet.ts';
 import type { UnitView } from '../../unit/view.ts';
-import { bulletsOf, describeConflict, diffUrl, duration, lineCounts, listed, unseenIn } from '../format.ts';
+import {
+  bulletsOf,
+  describeConflict,
+  diffUrl,
+  duration,
+  lineCounts,
+  listed,
+  roomIn,
+  storedSentence,
+  unseenIn,
+} from '../format.ts';
 import { bullets, folded, link, paragraphs, section, sentences } from '../markdown/markup.ts';
 import { block, code, prose, words } from '../markdown/text.ts';
 import { attachmentNotes } from './attachments.ts';
@@ -23,8 +33,10 @@ const ranks = Object.keys(severityLabels);
 export const gravestFirst = <One extends Finding>(findings: One[]): One[] =>
   findings.toSorted((a, b) => ranks.indexOf(a.severity) - ranks.indexOf(b.severity));
 
-const findingLine = (finding: Finding): string =>
-  `**${severityLabels[finding.severity]}** at ${code(findingPlace(finding))}\n${prose(finding.message, 600)}`.trim();
+const findingLine =
+  (view: UnitView) =>
+  (finding: Finding): string =>
+    `**${severityLabels[finding.severity]}** at ${code(findingPlace(finding))}\n${prose(finding.message, roomIn(view, 600))}`.trim();
 
 /** For a terminal and the page. */
 export const checkMark = ({ passed, skipped }: CheckResult): string => (skipped ? '–' : passed ? '✓' : '✗');
@@ -63,13 +75,14 @@ const marks = { passed: '✅', failed: '❌', pending: '⏳', cancelled: '⏹️
 
 const ciOrder = ['failed', 'cancelled', 'pending', 'passed'];
 
-export const ciList = ({ ci }: UnitView): string =>
+export const ciList = (view: UnitView): string =>
   paragraphs(
-    ci.length > 0 && "The repository's own CI, on the candidate:",
+    view.ci.length > 0 && "The repository's own CI, on the candidate:",
     bulletsOf(
-      ci.toSorted((a, b) => ciOrder.indexOf(a.status) - ciOrder.indexOf(b.status)),
+      view.ci.toSorted((a, b) => ciOrder.indexOf(a.status) - ciOrder.indexOf(b.status)),
       15,
       ({ name, status, url }) => `${marks[status]} ${link(code(name, 100), url)} ${status}`,
+      view,
     ),
   );
 
@@ -88,6 +101,7 @@ export function checksSection(view: UnitView, { checks, repairs, outcome }: Mani
         check.failing ?? [],
         5,
         ({ name, message }) => `${code(name)} failed${message && `: ${words(message, 160)}`}`,
+        view,
       ),
     ]
       .join('\n')
@@ -98,6 +112,7 @@ export function checksSection(view: UnitView, { checks, repairs, outcome }: Mani
       [...failed, ...checks.filter(({ passed }) => passed), ...checks.filter(({ skipped }) => skipped)],
       20,
       line,
+      view,
     ),
     ...outputs.map(({ name, output }) =>
       paragraphs(`The output of ${code(name)} ends:`, block(output, { keep: 'tail', maxBytes: 3 * KiB })),
@@ -123,7 +138,7 @@ const listedFiles = 20;
 const foldedFilesBytes = 20 * KiB;
 
 /** Every path, as far as GitHub's limit allows. Those with something that a diff hides come first. */
-function fileList({ files }: Change, commits: number): string {
+function fileList(view: UnitView, { files }: Change, commits: number): string {
   const lines = [...files.filter(unseenIn), ...files.filter((file) => !unseenIn(file))].map(fileLine);
   let room = foldedFilesBytes / commits;
   const more = lines.slice(listedFiles).filter((line) => {
@@ -135,7 +150,7 @@ function fileList({ files }: Change, commits: number): string {
     bullets(lines.slice(0, listedFiles)),
     folded(plural(more.length, 'more file'), bullets(more)),
     unnamed > 0 &&
-      `**No room is left here to name ${plural(unnamed, 'other file')}.** \`countersign approve\` names all.`,
+      `**No room is left here to name ${plural(unnamed, 'other file')}.** \`countersign approve\` names all${view.links.page ? `, and so does ${link("the unit's page", view.links.page)}` : ''}.`,
   );
 }
 
@@ -154,7 +169,7 @@ export function sinceSection(view: UnitView, { commits, withDiff }: { commits: n
   return section(
     sinceHeading,
     sinceLead(view.unit),
-    change && fileList(change, 3 * commits),
+    change && fileList(view, change, 3 * commits),
     between && withDiff && diffBlock(between, 3 * commits),
   );
 }
@@ -176,27 +191,26 @@ export function changeSection(
       change.conflicts ?? [],
       100,
       (conflict) => `**Conflict** in ${code(conflict.path)}: ${words(describeConflict(conflict))}`,
+      view,
     ),
     change.conflicts?.length && change.files.length > 0 ? 'Edited:' : '',
-    fileList(change, commits),
+    fileList(view, change, commits),
     withDiff && diffBlock(view, commits),
     url && view.patch.trim() && link('Open the whole diff', url),
   );
 }
 
-export const criticsSection = ({ critics }: Manifest): string =>
+export const criticsSection = (view: UnitView, { critics }: Manifest): string =>
   section(
     'Critics',
-    ...critics
-      .slice(0, 5)
-      .map(({ profile, review: { findings } }) =>
-        findings.length === 0
-          ? `${code(profile)} found nothing.`
-          : paragraphs(
-              `${code(profile)} still has ${plural(findings.length, 'finding')}:`,
-              bulletsOf(gravestFirst(findings), 8, findingLine),
-            ),
-      ),
+    ...critics.map(({ profile, review: { findings } }) =>
+      findings.length === 0
+        ? `${code(profile)} found nothing.`
+        : paragraphs(
+            `${code(profile)} still has ${plural(findings.length, 'finding')}:`,
+            bulletsOf(gravestFirst(findings), 8, findingLine(view), view),
+          ),
+    ),
   );
 
 export const proposalOutcomes: Record<Proposal['outcome'], string> = {
@@ -225,25 +239,31 @@ export function actionsUsed(ledger: Ledger, budget: Profile['budget']): string {
   return `${ledger.proposals.length} of ${proposalBudget(budget)} proposals and ${ledger.steps} of ${budget.steps} steps used. ${refused || 'None'} refused${refused > 0 ? ':' : '.'}`;
 }
 
-export function actionsSection({ unit, packet }: UnitView): string {
+export function actionsSection(view: UnitView): string {
+  const { unit, packet } = view;
   const { proposals } = unit.ledger;
   if (proposals.length === 0) return '';
   return section(
     'Actions',
     actionsUsed(unit.ledger, packet.policy.rules.profile.budget),
-    bulletsOf(refusedIn(unit.ledger), 10, proposalLine),
-    folded('Every proposal, in order', bulletsOf(proposals, 60, proposalLine)),
+    bulletsOf(refusedIn(unit.ledger), 10, proposalLine, view),
+    folded('Every proposal, in order', bulletsOf(proposals, 60, proposalLine, view)),
   );
 }
 
-export function notesSection({ notes, refusedHosts }: Manifest): string {
+export function notesSection(view: UnitView, { notes, refusedHosts }: Manifest): string {
   // A host that has a note of its own has another remedy.
-  const unlisted = refusedHosts.filter((host) => !explainsRefusal(notes.slice(0, 10), host));
+  const unlisted = refusedHosts.filter((host) => !explainsRefusal(notes.slice(0, roomIn(view, 10)), host));
   return section(
     'Notes',
-    bulletsOf(notes, 10, (note) => words(note, 500)),
+    bulletsOf(notes, 10, (note) => storedSentence(view, note, 500), view),
     unlisted.length > 0 &&
-      `The sandbox was refused ${listed(unlisted.map((host) => code(host, 100)))}. To allow a host, list it under \`network\` in the policy.`,
+      `The sandbox was refused ${listed(
+        unlisted.map((host) => code(host, 100)),
+        'and',
+        10,
+        view,
+      )}. To allow a host, list it under \`network\` in the policy.`,
   );
 }
 
@@ -254,21 +274,27 @@ function failureOutput({ failure, checks }: Manifest): string {
 }
 
 /** In the agent's own words, which prove nothing. */
-export function testimony({ packet }: UnitView, manifest: Manifest): string[] {
+export function testimony(view: UnitView, manifest: Manifest): string[] {
   const { outcome, plan, answer, review } = manifest;
-  const account = outcome === 'no-change' || outcome === 'reported' ? '' : agentAccount(packet, manifest);
+  const account = outcome === 'no-change' || outcome === 'reported' ? '' : agentAccount(view.packet, manifest);
   return [
-    section('Answer', prose(answer ?? '', 30 * KiB)),
-    section('Findings', bulletsOf(gravestFirst(review?.findings ?? []), 40, findingLine)),
-    section('The agent says', prose(account, 3 * KiB)),
-    section('Plan', prose(manifest.question?.kind === 'plan' ? '' : (plan ?? ''), 4 * KiB)),
+    section('Answer', prose(answer ?? '', roomIn(view, 30 * KiB))),
+    section('Findings', bulletsOf(gravestFirst(review?.findings ?? []), 40, findingLine(view), view)),
+    section('The agent says', prose(account, roomIn(view, 3 * KiB))),
+    section('Plan', prose(manifest.question?.kind === 'plan' ? '' : (plan ?? ''), roomIn(view, 4 * KiB))),
   ];
 }
 
-export const attachmentsSection = ({ packet }: UnitView): string =>
+export const attachmentsSection = (view: UnitView): string =>
   section(
     'Attachments that the agent did not get',
-    bulletsOf(attachmentNotes(packet.attachments), 10, (note) => words(note, 800)),
+    bulletsOf(attachmentNotes(view.packet.attachments), 10, (note) => words(note, 800), view),
+  );
+
+export const omittedSection = (view: UnitView): string =>
+  section(
+    'What the agent was not told',
+    bulletsOf(view.packet.context?.omitted ?? [], 10, (note) => words(note, 500), view),
   );
 
 /** What the host saw and what the agent said, the most telling first. */
@@ -283,14 +309,11 @@ export function evidenceSections(view: UnitView, { withAccount }: { withAccount:
     failureOutput(manifest),
     sinceSection(view, { commits, withDiff: true }),
     ...(manifest.outcome === 'verified' ? facts : facts.toReversed()),
-    criticsSection(manifest),
+    criticsSection(view, manifest),
     repliesSection(manifest, repliesInCheckBytes / commits),
-    notesSection(manifest),
+    notesSection(view, manifest),
     attachmentsSection(view),
-    section(
-      'What the agent was not told',
-      bulletsOf(view.packet.context?.omitted ?? [], 10, (note) => words(note, 500)),
-    ),
+    omittedSection(view),
     ...testimony(view, manifest).filter((part) => withAccount || !part.startsWith('### The agent says')),
     actionsSection(view),
   ];

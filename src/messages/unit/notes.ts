@@ -43,7 +43,7 @@ const noteTexts = {
   transcriptDropped: () => 'The transcript was not kept, because it holds what looks like a secret.',
 };
 
-/** Something that a reviewer should know and that fails nothing. A string is from a setup that 0.2.0 cached, or the gateway's. */
+/** Something that a reviewer should know and that fails nothing. A string is an older cached setup's, or the gateway's. */
 export type Note = DataOf<typeof noteTexts> | string;
 
 export const noteText = (note: Note): string => (typeof note === 'string' ? note : wordedBy(noteTexts, note));

@@ -3,7 +3,7 @@ import type { RefreshFailure } from '../../unit/events.ts';
 import type { Question } from '../../unit/manifest.ts';
 import { isUnasked, pendingFeedback } from '../../unit/state.ts';
 import type { UnitView } from '../../unit/view.ts';
-import { bulletsOf, command } from '../format.ts';
+import { bulletsOf, command, roomIn } from '../format.ts';
 import { dotted, paragraphs, sentences } from '../markdown/markup.ts';
 import { code, login, prose } from '../markdown/text.ts';
 import { targetWords } from '../target-words.ts';
@@ -32,7 +32,7 @@ export function questionStory(view: UnitView, { kind, text }: Question): Story {
   const byName = command(view, 'revise', '<answer>');
   return {
     title: wording[kind].title,
-    lead: paragraphs(wording[kind].lead, prose(text, 24 * KiB)),
+    lead: paragraphs(wording[kind].lead, prose(text, roomIn(view, 24 * KiB))),
     next: sentences(
       isUnasked(unit) && unit.requesters.length === 1
         ? `To answer, comment ${byName}.`
@@ -49,10 +49,10 @@ export function renderQuestion(view: UnitView, question: Question): string {
   return paragraphs(`❓ **${title}**`, lead, next, dotted(`${code(view.unit.profile)} unit ${code(view.unit.id)}`));
 }
 
-const pendingWords = ({ unit }: UnitView): string[] =>
-  pendingFeedback(unit)
-    .slice(-5)
-    .map(({ by, text }) => paragraphs(`${login(by.login)} said:`, prose(text, KiB)));
+const pendingWords = (view: UnitView): string[] =>
+  pendingFeedback(view.unit)
+    .slice(-roomIn(view, 5))
+    .map(({ by, text }) => paragraphs(`${login(by.login)} said:`, prose(text, roomIn(view, KiB))));
 
 /** While feedback waits for the attempt before it to stop. */
 export const feedbackStory = (view: UnitView): Story => ({
@@ -76,7 +76,7 @@ export function heldFeedbackStory(view: UnitView, failure: RefreshFailure): Stor
     title: 'The agent cannot go on: its work conflicts with a newer push',
     lead: paragraphs(
       `Its work so far conflicts with the ${targetWords(view.unit).basis} in:`,
-      bulletsOf(failure.files, 10, (path) => code(path)),
+      bulletsOf(failure.files, 10, (path) => code(path), view),
       kept,
       ...pendingWords(view),
     ),

@@ -5,7 +5,7 @@ import { type Finding, findingId, findingMarker, findingPlace } from '../../unit
 import type { Review } from '../../unit/manifest.ts';
 import { linesOf, type Misfit, misfitOf } from '../../unit/suggestions.ts';
 import type { UnitView } from '../../unit/view.ts';
-import { bulletsOf, commitLink, listed } from '../format.ts';
+import { bulletsOf, commitLink, listed, roomIn } from '../format.ts';
 import { defuse } from '../markdown/defuse.ts';
 import { dotted, fence, link, paragraphs, section, sentences } from '../markdown/markup.ts';
 import { block, code, prose, words } from '../markdown/text.ts';
@@ -59,7 +59,7 @@ export function renderReview(view: UnitView, diff: string, files: ReadonlyMap<st
       section(
         inline.length < mostComments ? 'Outside the diff' : 'More findings',
         ...listedInBody,
-        dropped > 0 && `${plural(dropped, 'more finding')} did not fit.`,
+        dropped > 0 && `${link(plural(dropped, 'more finding'), view.links.page)} did not fit.`,
       ),
       byline(view),
     ),
@@ -72,20 +72,21 @@ export function renderReview(view: UnitView, diff: string, files: ReadonlyMap<st
   };
 }
 
-export function reviewSummary({ unit }: UnitView): string {
-  const summary = prose(unit.manifest?.review?.summary ?? '', 2 * KiB);
+export function reviewSummary(view: UnitView): string {
+  const summary = prose(view.unit.manifest?.review?.summary ?? '', roomIn(view, 2 * KiB));
   return summary && paragraphs("The agent's summary:", summary);
 }
 
 /** What became of the findings of earlier reviews. */
-export function earlierFindings({ unit, packet }: UnitView): string {
+export function earlierFindings(view: UnitView): string {
+  const { unit, packet } = view;
   const ids = unit.manifest?.review?.fixed ?? [];
   const earlier = packet.earlierReview?.findings ?? [];
   const fixed = earlier.filter(({ id }) => ids.includes(id));
   const open = earlier.filter(({ id, resolved }) => !resolved && !ids.includes(id));
   return paragraphs(
     fixed.length > 0 && `It finds ${plural(fixed.length, 'earlier finding')} **fixed**:`,
-    bulletsOf(fixed, 15, ({ path, message }) => `${code(path, 120)}: ${words(message, 200)}`),
+    bulletsOf(fixed, 15, ({ path, message }) => `${code(path, 120)}: ${words(message, 200)}`, view),
     open.length > 0 && `${plural(open.length, 'earlier finding is', 'earlier findings are')} still open.`,
   );
 }

@@ -60,7 +60,8 @@ function uncompared(before: Change, change: Change, quote: Quote, most: number):
 }
 
 /** One line for a comment. After a failed revision, the story says that the change is the one from before. */
-export function sinceLine(unit: Unit): string {
+export function sinceLine(view: UnitView): string {
+  const { unit } = view;
   const versions = !unit.failedRevision && versionsOf(unit);
   if (!versions) return '';
   const { before, change, since, isSame } = versions;
@@ -71,7 +72,7 @@ export function sinceLine(unit: Unit): string {
     (path) =>
       sentences(code(path), dropped.has(path) && '(no longer in the change)', joined.has(path) && '(new to it)'),
   );
-  return `**${sinceHeading}** (${lineCounts(since.files)}): ${listed(named, 'and', 5)}.`;
+  return `**${sinceHeading}** (${lineCounts(since.files)}): ${listed(named, 'and', 5, view)}.`;
 }
 
 /** What stands above the files that differ. Empty if there is no version before. */

@@ -31,7 +31,8 @@ const reviewer = (entry: string): string =>
   roles[entry] ?? (entry.includes('/') ? `a member of ${code(entry)}` : login(entry));
 
 /** Who has approved, and who still must. */
-export function tally({ unit, packet, owedOwners }: UnitView): string {
+export function tally(view: UnitView): string {
+  const { unit, packet, owedOwners } = view;
   const { approval: rules } = packet.policy.rules;
   const { reviewers } = rules;
   const { approvals, voided, terms, state } = unit;
@@ -49,7 +50,7 @@ export function tally({ unit, packet, owedOwners }: UnitView): string {
   const lapsed = voided.filter(({ approval }) => !approvals.some(({ by }) => by.id === approval.by.id)).slice(-5);
   return [
     bullets([
-      given.length > 0 && `Approved by ${listed(given, 'and', 20)}.`,
+      given.length > 0 && `Approved by ${listed(given, 'and', 20, view)}.`,
       missing > 0 && `Needs ${plural(missing, noun)} from ${listed(reviewers.map(reviewer), 'or')}${except}.`,
       floorNote(packet.policy.rules),
     ]),
@@ -61,7 +62,9 @@ export function tally({ unit, packet, owedOwners }: UnitView): string {
           owners.map((owner) => code(owner, 100)),
           'or',
           5,
+          view,
         )}.`,
+      view,
     ),
     bullets(
       lapsed.map(

@@ -34,7 +34,7 @@ export function staleStory(view: UnitView): Story {
       title: `Stale: the change conflicts in ${plural(failure.files.length, 'file')}`,
       lead: paragraphs(
         `${why} ${merge ? 'Merging anew, the earlier work does not settle or no longer fits' : 'Re-applying it ran into a conflict in'}:`,
-        bulletsOf(failure.files, 10, (path) => code(path)),
+        bulletsOf(failure.files, 10, (path) => code(path), view),
       ),
       next: `To have the agent do the task again on the current head, comment ${command(view, 'retry')}. To drop it, comment ${command(view, 'reject')}.`,
     };

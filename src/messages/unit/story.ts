@@ -167,7 +167,7 @@ function offered(view: UnitView): Story {
   const ready = terms.signed ? 'Ready to sign' : 'Ready to approve';
   const news = sentences(
     setback(view.unit),
-    sinceLine(view.unit),
+    sinceLine(view),
     view.unit.signAgainBecause && signAgainReasons[view.unit.signAgainBecause],
     rebuilt(view.unit),
     signers.length > 0 && `The patch is **identical** to one that ${listed(signers.map(login))} already approved.`,
@@ -182,7 +182,7 @@ function offered(view: UnitView): Story {
       manifest && repliesOnLanding(manifest),
       noBranch(view.unit),
     ),
-    evidenceFacts(manifest?.evidence),
+    evidenceFacts(view, manifest?.evidence),
   );
   return {
     title: `${approvals.length > 0 ? progress : ready}${offerVerdict(view)}`,
