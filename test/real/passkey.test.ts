@@ -186,7 +186,7 @@ test('a new phone gets a named passkey from the Sign button, hears of an expiry 
   await s.pass(8 * 3600_000);
   await press(signButton);
   await sees('Your session has expired', 'expired');
-  await press('Sign in again');
+  await press('Sign in with GitHub');
   await press('Continue as reviewer');
   await press('Resume');
   await press(/^Sign [0-9a-f]{7} and the 1 commit beneath it/);
@@ -237,7 +237,7 @@ test('a plan is agreed to on the page, no button moves after a push, and a draft
   expect(await field.inputValue()).toBe(draft);
 
   await s.pass(8 * 3600_000);
-  await press('Sign in again');
+  await press('Sign in with GitHub');
   await press('Continue as reviewer');
   expect(await field.inputValue()).toBe(draft);
 

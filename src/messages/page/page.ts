@@ -53,7 +53,7 @@ function sectionCard(text: string | null): Html | '' {
 function updating({ view, live, reviewer, offline }: PageContent) {
   const { unit } = view;
   const awaitsVerdict = reviewer?.access === 'write' && reviewer.verdict?.verdict === 'pending';
-  if (!live.on || (isFinal(unit.state) && !awaitsVerdict && !offline)) return undefined;
+  if (!live.on || (isFinal(unit.state) && !awaitsVerdict && !offline)) return { version: live.version };
   const moves =
     awaitsVerdict ||
     !(needsSignature(view) || ['awaiting-answer', 'unverified'].includes(unit.state) || isFinal(unit.state));
@@ -140,6 +140,7 @@ export function renderPage(given: PageContent): Html {
     title: `${title} · ${repository.name} #${unit.number}`,
     tone: tones[unit.state],
     live: updating(content),
+    hasDetails: details !== null,
   };
   return shell(frame, page, body);
 }
@@ -149,7 +150,7 @@ function pauseLink(content: PageContent): Html | '' {
   if (isFinal(view.unit.state)) return '';
   return html`<p id="pause" class="soft">${live.on ? 'This page updates itself.' : 'Updates are paused.'}
     <a href="${frame.base}${unitPath(content, '', live.on ? { live: 'off' } : {})}">${live.on ? 'Pause' : 'Resume'}</a>
-    ${live.on && !updating(content)?.reload && html`<noscript>Without JavaScript, you have to reload it.</noscript>`}</p>`;
+    ${live.on && !updating(content).reload && html`<noscript>Without JavaScript, you have to reload it.</noscript>`}</p>`;
 }
 
 function facts({ view, details }: PageContent): Html[] {

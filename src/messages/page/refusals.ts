@@ -104,7 +104,7 @@ export function renderRefusal(frame: Frame, why: PageRefusal, detail?: string, t
   const signsIn = way === 'again' || (way === 'sign-in' && !frame.account);
   return shell(
     frame,
-    { title },
+    { title, isRefusal: true },
     html`<main><header><h1>${title}</h1><p>${text} ${detail && html`<code>${visible(detail)}</code>`}</p></header>
       ${signsIn && signInButton(frame)}${way === 'back' && html`<p><a href="${frame.back}">Open the page again</a></p>`}
       ${

@@ -1,3 +1,4 @@
+import { accessScript } from './script-access.ts';
 import { draftsScript } from './script-drafts.ts';
 import { steadyScript } from './script-steady.ts';
 
@@ -11,7 +12,7 @@ const parse = async (reply) => new DOMParser().parseFromString(await reply.text(
 const served = new Map(all('[data-live] > *').map((part) => [part.id, part.outerHTML]));
 let read = document.body.dataset.subject;
 let busy = false;
-${draftsScript}${steadyScript}
+${draftsScript}${steadyScript}${accessScript}
 function replace(old, part) {
   for (const one of all('details[id]', part)) one.open = document.getElementById(one.id)?.open ?? one.open;
   if (old && choicesOf(old) !== choicesOf(part)) for (const one of all('.destructive', part)) one.open = false;
@@ -63,46 +64,35 @@ function update(next) {
   read ||= next.body.dataset.subject;
 }
 
-const expiry = 'Your session has expired.';
-
-// Asks for this page again. Says so and returns null if the session is over, and has no 'next' if nothing is new.
+// Asks for this page again. Returns null if the reader may no longer see it, and has no 'next' if nothing is new.
 async function look() {
   const isHeldOutOfSight = all(':has(> .outdated)').some((part) => !controlsOf(part).some(isInSight));
   const headers = { 'x-shown': (!isHeldOutOfSight && document.body.dataset.version) || 'none', 'x-read': read };
   const reply = await fetch(location.href, { headers, signal: AbortSignal.timeout(30000) });
   const next = reply.status !== 204 && (await parse(reply));
-  const visitor = next ? next.body.dataset.login : login;
-  // Someone else has signed in, and must not find this person's page.
-  if (visitor && visitor !== login) return location.reload() ?? null;
-  if (login && (reply.status === 401 || (reply.ok && !visitor))) {
-    const parts = partsWithButtons();
-    for (const part of parts) {
-      served.delete(part.id);
-      for (const button of all('button', part)) button.disabled = true;
-    }
-    if (parts.length > 0) explain(parts.at(-1), expiry + ' What you typed is kept.', 'Sign in again', document.body.dataset.signIn);
-    Object.assign(news, { className: 'warning', textContent: expiry + ' Reload this page to sign in again.' });
-    return null;
-  }
-  if (!reply.ok || (next && !next.querySelector('[data-live]'))) throw new Error();
+  // A proxy's own page says nothing about access.
+  if (next && !('login' in next.body.dataset)) throw new Error();
+  if (!hasLeft && next && hasLostAccess(reply, next)) leave(next);
+  if (hasLeft) return null;
+  if (!reply.ok) throw new Error();
   // A sign-in in another tab has begun a new session.
   if (next && login) for (const field of all('[name=csrf]')) field.value = next.querySelector('[name=csrf]').value;
   if (news.className === 'warning') Object.assign(news, { className: '', textContent: '' });
   return { next };
 }
 
-async function poll() {
-  if (!document.hidden && !busy) {
-    try {
-      const found = await look();
-      if (found?.next && !busy) update(found.next);
-    } catch {
-      Object.assign(news, { className: 'warning', textContent: 'This page may be out of date. Reload it to see why.' });
-    }
+// A page that does not update itself still asks, to learn that its reader's access has ended.
+async function refresh() {
+  if (document.hidden || busy || hasLeft) return;
+  try {
+    const found = await look();
+    if (found?.next && !busy && document.body.dataset.every) update(found.next);
+  } catch {
+    if (!document.body.dataset.every) return;
+    Object.assign(news, { className: 'warning', textContent: 'This page may be out of date. Reload it to see why.' });
   }
-  schedule();
 }
-const schedule = () => Number(document.body.dataset.every) && setTimeout(poll, Number(document.body.dataset.every));
+const schedule = () => setTimeout(() => refresh().then(schedule), Number(document.body.dataset.every) || 30000);
 schedule();
 
 // What the reader opened or folded is kept for this tab. A decision's confirmation always starts folded.
@@ -185,10 +175,7 @@ addEventListener('submit', async (event) => {
   event.preventDefault();
   try {
     // Nobody should touch a passkey for a session that is over. Any other failure is for the form's reply to explain.
-    if (!(await look().catch(() => true))) {
-      busy = false;
-      return form.querySelector('.problem').replaceChildren(expiry);
-    }
+    if (!(await look().catch(() => true))) return void (busy = false);
     for (const [name, value] of Object.entries(await ask(JSON.parse(form.dataset.passkey)))) {
       const field = form.elements[name] ?? form.appendChild(document.createElement('input'));
       Object.assign(field, { type: 'hidden', name, value });

@@ -71,13 +71,16 @@ type PageOptions = {
   title: string;
   tone?: string;
   /** How often the script asks for news. `reload` stands in for it where scripts are off. */
-  live?: { everyMs: number; reload?: boolean; version?: string; subject?: string } | undefined;
+  live?: { everyMs?: number; reload?: boolean; version?: string; subject?: string } | undefined;
+  /** Whether a unit's page has the transcript and the cost. */
+  hasDetails?: boolean;
+  isRefusal?: boolean;
 };
 
 /** The script keeps the children of each element marked `data-live` up to date, by their ids. */
 export const shell = (
   frame: Frame,
-  { title, tone = 'idle', live }: PageOptions,
+  { title, tone = 'idle', live, hasDetails, isRefusal }: PageOptions,
   body: Html,
 ): Html => html`<!doctype html>
 <html lang="en">
@@ -90,7 +93,7 @@ export const shell = (
     <style>${raw(pageStyle)}</style>
   </head>
   <body class="${tone}" data-every="${live?.everyMs}" data-version="${live?.version}" data-subject="${live?.subject}"
-    data-login="${frame.account?.login}" data-sign-in="${frame.signInUrl}">
+    data-login="${frame.account?.login}" data-details="${String(hasDetails ?? '')}" ${isRefusal && 'data-refusal'}>
     <nav><strong>${frame.signInUrl ? html`<a href="${frame.base}/">Countersign</a>` : 'Countersign'}</strong>${accountLinks(frame)}</nav>
     <p id="news" role="status"></p>
     ${body}
