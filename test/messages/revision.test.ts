@@ -67,5 +67,5 @@ test('a revision that was stored with no comparison says what its file lists tel
 test("the base's images do not pass for those of the version before", () => {
   const view = revised().view();
   view.unit.manifest.change.images = [{ path: 'src/cart.js', before: null, after: null }];
-  expect(sinceView(view).unit.manifest.change).not.toHaveProperty('images');
+  expect(sinceView(view).unit.manifest.change.images).toBeUndefined();
 });
