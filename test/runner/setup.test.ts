@@ -102,6 +102,16 @@ test("setup's edits are dropped and its unignored files kept out, each with a no
   });
 });
 
+test('the names that a note only counts are kept, also by a cached setup', async () => {
+  const { attempt } = project({ ...files, 'install.sh': 'touch p q r s t' });
+  for (const setup of ['ran', 'cached']) {
+    expect(await attempt(policy(fix))).toMatchObject({
+      setup,
+      wholeLists: [{ sentence: expect.stringContaining('"r" and 2 more'), names: [...'pqrst'], count: 5 }],
+    });
+  }
+});
+
 test.each([
   ['ignores itself', "mkdir -p .hooks/_; echo '*' > .hooks/_/.gitignore; echo made > .hooks/_/file", '.hooks/_/file'],
   ['nobody ignores', 'mkdir -p made; echo made > made/file', 'made/file'],
