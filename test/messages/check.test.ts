@@ -208,7 +208,7 @@ test('a timeline tells the story in plain lines, without the bookkeeping', () =>
   expect(unit.entries.map(({ event }) => describeEvent(event)).filter(Boolean)).toEqual([
     'author asked for fix on cae6621',
     'Attempt 1 started',
-    'Attempt 1 changed 2 files (+5 −1) in 1 min 12 s. The checks passed',
+    "Attempt 1 changed 2 files (+5 −1) in 1 min 12 s. The profile's checks passed",
     'Publishing the candidate dda18a0',
     'Pushing the branch countersign/pr-7/3k9x2m7q1a',
     'Asked for approval of landing dda18a0, until 2026-03-05 09:01 UTC',

@@ -92,6 +92,21 @@ test("a command's output is no account, so its request leads", () => {
   expect(summaryOf(view)).toContain('cc -o');
 });
 
+test('an account with no end to its first sentence still leads, and is whole in the fold', () => {
+  const view = history()
+    .offer({ lastMessage: `${'word '.repeat(100)}guess` })
+    .view();
+  expect(renderStatus(view)).toMatch(/^The agent says \(continued below\):\s+> word .*…\n.*<details>.*word guess/s);
+});
+
+test.each([
+  [{ merge: { other: 'a', from: 'main', onto: 'discounts' } }, /^\*\*Merge `main` into `discounts`\*\*/],
+  [{ adopts: { commits: [{ commit: 'a', subject: 'Round once' }], later: 0 } }, /^> - Round once$/m],
+])('with no account, %j is named before the title', (fields, name) => {
+  const view = history().offer({ lastMessage: '' }).view();
+  expect(renderStatus({ ...view, packet: { ...view.packet, ...fields } }).split('✍️')[0]).toMatch(name);
+});
+
 test('on an issue the diff and the statement are folded, and programs still find all', () => {
   const view = history().offer({ evidence }).view();
   const comment = renderCheckAsComment(view);

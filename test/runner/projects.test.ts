@@ -17,7 +17,7 @@ const ran = (result) => result.checks.flatMap(({ name, skipped }) => (skipped ? 
 
 test.each([
   ['echo more >> web/page', ['web'], '1 check passed, 1 skipped'],
-  ['touch web/kept; mv web/page api/page', ['web', 'api'], 'The checks passed'],
+  ['touch web/kept; mv web/page api/page', ['web', 'api'], "The profile's checks passed"],
   ['mv api/route route; touch api/notes.md', ['api'], '1 check passed, 1 skipped'],
   ['touch website api/notes.md', [], 'No check applied'],
 ])('after `%s`, %j run', async (run, names, title) => {

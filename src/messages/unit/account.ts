@@ -1,5 +1,6 @@
 // What a change is, in the words of its agent or else of whoever asked for it. Those words always stand in a quotation.
 import { KiB } from '../../formats/limits.ts';
+import { headBytes } from '../../formats/text.ts';
 import { splitAccount } from '../../unit/commit-message.ts';
 import { agentAccount, sentenceOf } from '../../unit/packet.ts';
 import { hasRefusedSecret } from '../../unit/state.ts';
@@ -34,7 +35,8 @@ function partsOf({ unit, packet }: UnitView) {
   const split = splitAccount(said);
   const { subject, rest } = split.subject.length > subjectLength ? { subject: '', rest: said } : split;
   const end = endOfStart(rest);
-  if (!subject && end === 0) return undefined;
+  if (!subject && end === 0)
+    return said ? { subject, start: `${headBytes(said, startLength)}…`, more: said } : undefined;
   return { subject: subject && `**${words(subject, KiB)}**`, start: rest.slice(0, end), more: rest.slice(end).trim() };
 }
 

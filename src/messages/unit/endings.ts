@@ -26,7 +26,7 @@ export type Story = {
 type Shortfall = Exclude<Outcome, 'verified' | 'reported'>;
 
 const outcomeTitles: Record<Outcome, string> = {
-  verified: 'The checks passed',
+  verified: "The profile's checks passed",
   reported: 'The report is ready',
   'no-change': 'The agent changed nothing',
   asked: 'The agent has a question',
