@@ -116,6 +116,7 @@ test('on a phone, a reviewer signs in, makes a passkey, and signs an action, a d
   expect(await page.getByRole('button', { name: /^Sign(:| [0-9a-f]{7})/ }).count()).toBe(0);
   await press('Read it from the top');
   await sees('Both sides', 'frozen');
+  expect(await page.getByRole('button', { name: 'Sign: fail' }).count()).toBe(0);
   await press('Sign: go on');
   await page.getByRole('heading', { name: 'Ready to sign' }).waitFor();
 
@@ -208,11 +209,19 @@ test('a plan is agreed to on the page, no button moves after a push, and a draft
   await press('Sign in with GitHub');
   await press('Continue as reviewer');
   await sees('Go ahead with this plan', 'plan');
-  await unfold('Cancel this unit');
-  await sees('Yes, cancel it', 'cancel');
+  const plain = await phone({ viewport, javaScriptEnabled: false, storageState: await page.context().storageState() });
+  await plain.page.goto(link);
+  const cancel = plain.page.getByRole('button', { name: /cancel/i });
+  expect(await cancel.count()).toBe(0);
+  await plain.unfold('Cancel this unit');
+  expect(await cancel.count()).toBe(1);
+  await plain.page.locator('#revise-text').fill('Too late.');
   await press('Go ahead with this plan');
   await page.waitForURL(/posted/);
   await s.settled();
+  await plain.press('Send to the agent');
+  expect(await plain.page.getByLabel('What you wrote').inputValue()).toBe('Too late.');
+  await keepPicture(plain.page, 'no-script');
   expect(await s.state(id)).toBe('awaiting-approval');
   await press('Sign out');
   await enrol(device, s.check().detailsUrl);

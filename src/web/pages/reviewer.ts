@@ -97,7 +97,11 @@ export function unitReaders({ store, log }: Services, access: Access): UnitReade
     if (!standing.role) return { access: 'read-only' };
 
     const verdict = await verdictOn(visitor, repository, unit, posted);
-    const current = needsSignature(view) ? await access.approval(repository, polls) : null;
+    const current = needsSignature(view)
+      ? await access
+          .approval(repository, polls)
+          .catch((err) => log.warn({ err }, 'a page goes without the current policy') ?? null)
+      : null;
     const signing = needsSignature(view) ? await signingOf(visitor, repository, view, ownerLists, current) : null;
     const beneath: CoveredStanding[] = [];
     for (const { unit: id, landed, view: lower } of signing ? (view.beneath ?? []) : []) {
