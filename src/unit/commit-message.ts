@@ -1,5 +1,5 @@
 import { saysNothing } from '../comments/verbs.ts';
-import { plural } from '../formats/text.ts';
+import { plural, tailBytes } from '../formats/text.ts';
 import { withoutUnseen } from '../formats/unseen.ts';
 import type { Change } from './manifest.ts';
 import { unitTrailer } from './names.ts';
@@ -142,6 +142,18 @@ export function splitAccount(text: string): { subject: string; rest: string } {
   };
 }
 
+/** An account's last paragraph, where agents often put a caveat. It is kept wherever the account is cut. */
+export function closingWords(markdown: string): string {
+  const last =
+    markdown
+      .trimEnd()
+      .split(/\n[ \t\r]*\n/)
+      .at(-1) ?? '';
+  const end = tailBytes(last, 600);
+  if (end.includes('```')) return '';
+  return end === last ? last : `…${end}`;
+}
+
 function describe(files: Change['files']): string {
   const [only] = files;
   if (!only || files.length > 1) return `Update ${plural(files.length, 'file')}`;
@@ -165,9 +177,15 @@ const quoted = (lines: string[]): string[] => lines.map((line) => `> ${line}`);
 const actedOn =
   /^(?!(- )?[\p{L}\p{N}`"'(])|^(- )?([\w-]+(\(.*\))?!? ?:|BREAKING|diff -|From |This reverts|\(cherry picked)/iu;
 
-/** Markdown as wrapped paragraphs, without its code blocks. A paragraph with a line that could be acted on is quoted. */
+/** About 2,000 characters of `markdown`, without its code blocks. */
+function abridged(markdown: string): string {
+  const text = markdown.slice(0, 8000).replace(/^ *```.*?(\n *```[^\n]*|(?!.))/gms, '');
+  return text.length > 2000 || markdown.length > 8000 ? `${shorten(text, 1400)}\n\n${closingWords(markdown)}` : text;
+}
+
+/** Markdown as wrapped paragraphs. A paragraph with a line that could be acted on is quoted. */
 const explanation = (markdown: string): string[][] =>
-  shorten(markdown.slice(0, 8000).replace(/^ *```.*?(\n *```[^\n]*|(?!.))/gms, ''), 2000)
+  abridged(markdown)
     .replace(/^#+ (.*)/gm, '\n$1\n')
     .replace(/\*\*(\S.*?)\*\*/g, '$1')
     .split(/\n\s*\n/)

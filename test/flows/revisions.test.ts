@@ -34,7 +34,7 @@ test('a revision shows what it changed and none of the base, and the page keeps 
     expect(shown).not.toMatch(/pushed|answer\.txt/);
   }
   expect(stdout).toMatch(/\+fixed.*as your git compares them/s);
-  expect(s.status()).toContain('`extra` (no longer in the change) and `other` (new to it)');
+  expect(s.status()).toContain('`extra` (no longer in the change) and `other` (new to the change)');
   const { from } = (await s.unit(unit)).manifest.since;
   expect((await reader.get(`/units/${unit}/files/${from}/1`)).text).toContain('+unasked');
 

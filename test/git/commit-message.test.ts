@@ -131,3 +131,8 @@ test('no text of an agent, a task or a file name is acted on', () => {
     { seed: 3, numRuns: 2000 },
   );
 });
+
+test.each([200, 2000])('an explanation of %i sentences keeps its last paragraph', (count) => {
+  const said = `Subject\n\n${'It is fine. '.repeat(count)}\n\nThe limit is a guess.`;
+  expect(commitMessage(packet({ task: '' }), said, files)).toContain('…\n\nThe limit is a guess.\n');
+});

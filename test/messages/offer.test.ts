@@ -69,6 +69,28 @@ test.each([
   expect(start).toContain('(continued below)');
 });
 
+test('a caveat at the end of a long account stands before the folds, and its end is never cut', () => {
+  const shown = (render, end) =>
+    render(
+      history()
+        .offer({ lastMessage: `Subject\n\n${'- Checked a caller.\n'.repeat(400)}\n${end}` })
+        .view(),
+    );
+  for (const render of renderings) {
+    expect(beforeFolds(shown(render, 'All is well. The limit of 7\nis a guess. Bye.'))).toMatch(
+      /> … The limit of 7 is a guess\.\n\n/,
+    );
+    expect(shown(render, 'Die Zahl ist geraten.')).toMatch(/is cut\)\s+It ends:\s+> Die Zahl ist geraten\./);
+    expect(beforeFolds(shown(render, '```\nlet guess;\n```'))).not.toContain('guess');
+  }
+});
+
+test('a terminal is told that the last revision failed', () => {
+  const view = history().offer().view();
+  view.unit = { ...view.unit, failedRevision: { manifest: null } };
+  expect(String(hiddenIn(summaryOf(view), 'skipped'))).toContain('The last revision failed');
+});
+
 test.each(['<details>', '</details>', '<!--', '```', '@everyone', '✍️ **Landed**', '/agent approve 3k9x2m7q1a'])(
   "an agent's %s stays quoted text",
   (text) => {

@@ -1,7 +1,7 @@
 // What a change is, in the words of its agent or else of whoever asked for it. Those words always stand in a quotation.
 import { KiB } from '../../formats/limits.ts';
 import { headBytes } from '../../formats/text.ts';
-import { splitAccount } from '../../unit/commit-message.ts';
+import { closingWords, splitAccount } from '../../unit/commit-message.ts';
 import { agentAccount, sentenceOf } from '../../unit/packet.ts';
 import { hasRefusedSecret } from '../../unit/state.ts';
 import type { UnitView } from '../../unit/view.ts';
@@ -26,6 +26,25 @@ function endOfStart(markdown: string): number {
     .filter(({ segment }) => /\p{L}/u.test(segment))
     .map(({ index, segment }) => index + segment.trimEnd().length);
   return ends.findLast((end) => end <= startLength) ?? ends.find((end) => end <= sentenceLength) ?? 0;
+}
+
+/** English only. An account that words its caveat otherwise still has it in the fold. */
+const admits =
+  /\b(guess(ed)?|assum(ed?|ption)|caveat|unsure|un(tested|verified)|not (been )?(sure|tested|verified)|(could|did|have) ?n[o'’]t (run|test|check|verif|confirm))/i;
+
+/** The first sentence outside code blocks in which the agent admits to a guess or to unchecked work. */
+function caveatIn(markdown: string): string {
+  const blocks = markdown.replace(/^ *```.*?(\n *```|(?!.))/gms, '').split(/\n(?=\n| *(?:[-*+]|\d+\.) )/);
+  const block = blocks.find((one) => admits.test(one))?.replace(/^#+ .*|\s+/g, ' ') ?? '';
+  for (const { segment } of new Intl.Segmenter('en', { granularity: 'sentence' }).segment(block.slice(-8 * KiB)))
+    if (admits.test(segment)) return segment.trim();
+  return '';
+}
+
+function restOf(more: string): string {
+  const shown = prose(more, 3 * KiB);
+  const end = shown !== prose(more, 6 * KiB) && prose(closingWords(more), KiB);
+  return paragraphs(shown, end && 'It ends:', end);
 }
 
 /** Undefined if the agent gave none. What a `command` agent prints is a log. */
@@ -53,10 +72,17 @@ export function introduction(view: UnitView): { start: string; more: string; ask
     return { start: paragraphs(merges, request(view), adopted), more: '', asked: '' };
   }
   const { subject, start, more } = account;
-  const quotation = [subject && blockQuote(subject), prose(start, 2 * KiB)].filter(Boolean).join('\n>\n');
+  const caveat = admits.test(start) ? '' : caveatIn(more);
+  const quotation = [
+    subject && blockQuote(subject),
+    prose(start, 2 * KiB),
+    prose(caveat && `… ${caveat}`, sentenceLength),
+  ]
+    .filter(Boolean)
+    .join('\n>\n');
   return {
     start: paragraphs(merges, `The agent says${more && ' (continued below)'}:`, quotation),
-    more: folded('The rest of what the agent says', prose(more, 3 * KiB)),
+    more: folded('The rest of what the agent says', restOf(more)),
     asked: request(view),
   };
 }

@@ -60,9 +60,15 @@ export const candidateLead = (view: UnitView, ...more: Part[]): string =>
     evidenceFacts(view, view.unit.manifest?.evidence),
   );
 
-/** For a terminal: the checks that were skipped, and what CI leaves open. */
-export const untested = (view: UnitView): string =>
-  [skippedSentence(view.unit.manifest?.checks ?? []), ...ciLines(view)].filter(Boolean).join('\n');
+/** For a terminal: a revision that failed, the checks that were skipped, and what CI leaves open. */
+export const terminalWarnings = (view: UnitView): string =>
+  [
+    view.unit.failedRevision && 'The last revision failed or was given up, so this is the change from before it.',
+    skippedSentence(view.unit.manifest?.checks ?? []),
+    ...ciLines(view),
+  ]
+    .filter(Boolean)
+    .join('\n');
 
 /** The commits that a signature on this unit would still land, lowest first. */
 const signedWith = (top: UnitView): UnitView[] => [

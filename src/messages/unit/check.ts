@@ -14,7 +14,7 @@ import { defuse } from '../markdown/defuse.ts';
 import { bullets, dotted, fence, folded, link, paragraphs, section } from '../markdown/markup.ts';
 import { code, prose, words } from '../markdown/text.ts';
 import { introduction } from './account.ts';
-import { untested } from './candidate.ts';
+import { terminalWarnings } from './candidate.ts';
 import { coveredList, coveredSections, placeInStack, stackMarkers } from './covered.ts';
 import { evidenceSections, gravestFirst } from './evidence.ts';
 import { hidden } from './hidden.ts';
@@ -158,7 +158,7 @@ function evidenceMarker(view: UnitView): string {
   const { unit } = view;
   if (unit.state !== 'awaiting-approval' || !unit.manifest) return '';
   const { evidence, replies } = unit.manifest;
-  const skipped = untested(view);
+  const skipped = terminalWarnings(view);
   const since = toldSince(unit);
   return paragraphs(
     since && hidden('since', since),

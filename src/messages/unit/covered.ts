@@ -5,7 +5,7 @@ import type { CoveredView, UnitView } from '../../unit/view.ts';
 import { short } from '../format.ts';
 import { bullets, folded, link, paragraphs, section } from '../markdown/markup.ts';
 import { code, words } from '../markdown/text.ts';
-import { candidateLead, untested } from './candidate.ts';
+import { candidateLead, terminalWarnings } from './candidate.ts';
 import { ciVerdict } from './ci.ts';
 import { changeSection, checkMark, checksSection, checkVerdict, criticsSection, sinceSection } from './evidence.ts';
 import { hidden, type Told } from './hidden.ts';
@@ -115,7 +115,7 @@ function toldOf(view: UnitView): Told {
     ...(since && { since }),
     account: account.filter(Boolean).join('\n'),
     ...(manifest?.evidence && { evidence: manifest.evidence }),
-    skipped: untested(view),
+    skipped: terminalWarnings(view),
     replies: manifest ? repliesAsText(manifest) : '',
   };
 }

@@ -70,7 +70,11 @@ export function sinceLine(view: UnitView): string {
   const [dropped, joined] = [new Set(since.dropped), new Set(since.joined)];
   const named = [...new Set([...dropped, ...joined, ...changedPaths({ files: since.files }), ...since.conflicts])].map(
     (path) =>
-      sentences(code(path), dropped.has(path) && '(no longer in the change)', joined.has(path) && '(new to it)'),
+      sentences(
+        code(path),
+        dropped.has(path) && '(no longer in the change)',
+        joined.has(path) && '(new to the change)',
+      ),
   );
   return `**${sinceHeading}** (${lineCounts(since.files)}): ${listed(named, 'and', 5, view)}.`;
 }

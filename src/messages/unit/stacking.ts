@@ -22,7 +22,7 @@ export function builtOn({ terms, head }: Unit): string {
 export const outOfPlaceStory = (): Story => ({
   title: 'Stale: the stack changed beneath it',
   lead: 'What lies beneath this change in the stack is no longer what it was checked on, so it cannot land as it is.',
-  next: 'Nothing for now. Once the units beneath it are ready, the App re-applies the change by itself, runs the checks again with no model call, and asks for a new approval.',
+  next: 'You need do nothing. Once the units beneath it are ready, the App re-applies the change by itself, runs the checks again with no model call, and asks for a new approval.',
 });
 
 /** For a rebuild that conflicts or fails its checks. */

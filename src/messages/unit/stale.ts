@@ -70,6 +70,6 @@ export function staleStory(view: UnitView): Story {
     lead: why,
     next: fork
       ? `A fork's new code runs only when someone asks. Look at what was pushed, then comment ${refresh}. That ${redoes}, ${effect}.`
-      : `Nothing for now. ${staleBecause === 'policy' ? 'In a moment' : 'Once pushes settle'}, the App ${redoes} by itself, ${effect}. To do that at once, comment ${refresh}.`,
+      : `You need do nothing. ${staleBecause === 'policy' ? 'In a moment' : 'Once pushes settle'}, the App ${redoes} by itself, ${effect}. To do that at once, comment ${refresh}.`,
   };
 }
