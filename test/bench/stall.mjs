@@ -23,6 +23,9 @@ export async function stall(onEnd) {
   const env = {
     NODE_OPTIONS: `--import ${new URL('stall-watch.mjs', import.meta.url)}`,
     COUNTERSIGN_PUBLIC_URL: 'https://countersign.example.com',
+    // Without sign-in, a check's link opens its page.
+    GITHUB_CLIENT_ID: undefined,
+    GITHUB_CLIENT_SECRET: undefined,
   };
   const site = await openSite(onEnd, { profile: { agent: 'command', run: 'sh deed' }, files: { urls: '' }, env });
   const node = await site.serve();
@@ -33,10 +36,22 @@ export async function stall(onEnd) {
     node.child.kill('SIGUSR2');
     return (await until('the figure', () => node.logs.slice(logged).find((line) => 'stallMs' in line))).stallMs;
   }
-  async function unit(deed) {
+  async function unit(deed, task = 'it') {
     const pr = await site.repo.openPullRequest({ author: 'author', files: { deed: `echo done > answer; ${deed}` } });
-    await pr.comment('author', '/agent fix it');
+    await pr.comment('author', `/agent fix ${task}`);
     await until('the check', () => pr.checks().some(({ status }) => status === 'completed'), 300_000, 200);
+    return pr;
+  }
+  /** Has a unit made, and reads its page and its first diff. */
+  async function page(deed, task) {
+    const { pathname, search } = new URL((await unit(deed, task)).checks().at(-1).detailsUrl);
+    async function read(path) {
+      const reply = await fetch(`${node.url}${path}`);
+      if (!reply.ok) throw new Error(`${path} gave status ${reply.status}`);
+      return reply.text();
+    }
+    const [, diff] = /class="load" href="([^"]+)"/.exec(await read(pathname + search)) ?? [];
+    if (diff) await read(diff);
   }
   const slashes = () =>
     once(
@@ -46,10 +61,12 @@ export async function stall(onEnd) {
   const comment = async (text) => (await site.openPullRequest()).comment('stranger', text);
 
   // The first unit loads code, whatever it does.
-  await longest(() => unit('true'));
+  await longest(() => page('true'));
   const inputs = {
     'ten requests for 15,000 slashes': () => Promise.all(Array.from({ length: 10 }, slashes)),
     'a comment of 260,000 `>`': () => comment(`/agent help\n${'>'.repeat(260_000)}`),
+    'the page of a 60 KB request of nested lists': () => page('true', `it\n${'- - - - - - a\n'.repeat(4280)}`),
+    'the diff of a dense line of 120 KB': () => page("yes 1, | head -n 60000 | tr -d '\\n' > dense.js"),
     ...Object.fromEntries(Object.entries(deeds).map(([name, deed]) => [name, () => unit(deed)])),
   };
   const rows = [];

@@ -40,6 +40,11 @@ test('text on which a grammar takes too long is shown plain, and the next diff h
   expect(await cells('a.java', '+if')).toEqual(['<span class="k">if</span>']);
 });
 
+test.each(['1,', '\u200B1'])('a dense line of %j is shown whole, without a span for each token', async (piece) => {
+  const [cell] = await cells('a.js', `+${piece.repeat(30_000)}`);
+  expect([cell.includes('<span'), cell.split('1').length - 1]).toEqual([false, 30_000]);
+});
+
 test('159 small diffs are all open, and larger ones are folded first when the page is full', async () => {
   const page = (sizes) => {
     const files = sizes.map((added, index) => ({ path: `${index}.txt`, status: 'modified', added, removed: 0 }));

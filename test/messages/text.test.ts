@@ -203,3 +203,11 @@ test.each(['>', '[', '*a', '- ', '`', '<', '@', '\u202E'])('a flood of %j is sti
 test('a login is named without a mention', () => {
   expect(github.renderInline(login('@renovate[bot]'))).toBe('<strong>renovate[bot]</strong>');
 });
+
+test.each([
+  ['nested lists', '- - - - - - a\n'.repeat(1000)],
+  ['lines', 'a\n'.repeat(3000)],
+  ['cells that a table leaves out', `${'|a'.repeat(200)}\n${'|-'.repeat(200)}\n${'a\n'.repeat(200)}`],
+])('a flood of %s becomes one block of code, with every character', (_, text) => {
+  expect(prose(text, 60_000).replace(/^> /gm, '')).toBe(`\`\`\`\n${text}\`\`\``);
+});

@@ -11,6 +11,20 @@ parser.block.ruler.before('paragraph', 'indentation', ({ env, sCount, blkIndent 
   return false;
 });
 
+/** Every line and token takes time on the main thread, here and when a page renders the result. */
+const most = { lines: 2000, tokens: 8000 };
+
+// As an `alt`, this also ends a table, whose short rows the parser fills up with cells.
+parser.block.ruler.before(
+  'table',
+  'flood',
+  (state, _line, endLine) => {
+    if (state.tokens.length > most.tokens) state.line = endLine;
+    return state.tokens.length > most.tokens;
+  },
+  { alt: ['blockquote'] },
+);
+
 /** Languages that GitHub only colours. Others, such as `mermaid`, `math` and `suggestion`, it acts on. */
 const coloured =
   /^(bash|c|console|cpp|cs|css|diff|go|html|java|javascript|js|json|jsx|kotlin|php|py|python|rb|ruby|rust|sh|shell|sql|swift|toml|ts|tsx|typescript|xml|yaml|yml)$/;
@@ -18,11 +32,16 @@ const coloured =
 type Node = { token: Token; children: Node[] };
 type Source = { lines: string[]; indents: number[] };
 
-/** Writes foreign text anew as Markdown that shows every character. Only code, lists, tables and addresses are markup. */
+/**
+ * Writes foreign text anew as Markdown that shows every character. Only code, lists, tables and addresses are markup.
+ * A text with too many lines or blocks becomes one block of code.
+ */
 export function rewrite(text: string): string {
   const shown = visible(text);
   const source: Source = { lines: shown.split('\n'), indents: [] };
-  return nest(parser.parse(shown, source))
+  const tokens = source.lines.length <= most.lines && parser.parse(shown, source);
+  if (!tokens || tokens.length > most.tokens) return shown.trim() && fence(defuse(shown).trimEnd());
+  return nest(tokens)
     .map((node) =>
       losesText(node, source) ? textLines(linesOf(node.token, source).join('\n')) : blockOf(node, source),
     )

@@ -4,12 +4,16 @@ import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import PQueue from 'p-queue';
 
+/** The main thread writes each span anew, so a diff with more stays plain. */
+const mostSpans = 15_000;
+
 const program = `
 const { parentPort, workerData } = require('node:worker_threads');
 const hljs = require(workerData);
-parentPort.on('message', ({ language, texts }) => parentPort.postMessage(
-  hljs.getLanguage(language) ? texts.map((text) => hljs.highlight(text, { language, ignoreIllegals: true }).value) : [],
-));`;
+parentPort.on('message', ({ language, texts }) => {
+  const all = hljs.getLanguage(language) ? texts.map((text) => hljs.highlight(text, { language, ignoreIllegals: true }).value) : [];
+  parentPort.postMessage(all.join('').split('<span').length > ${mostSpans} ? [] : all);
+});`;
 
 /** A page's diffs are queued together, so this bounds the wait for all of them. */
 const waitMs = 3000;
@@ -45,7 +49,7 @@ class Highlighter {
   #worker: Worker | undefined;
   #idle: NodeJS.Timeout | undefined;
 
-  /** Each text with every character replaced by its class. Empty for an unknown language, or if time runs out. */
+  /** Each text with every character replaced by its class. Empty for an unknown language, too many spans, or if time runs out. */
   masks(language: string, texts: string[]): Promise<string[]> {
     const signal = AbortSignal.timeout(waitMs);
     return this.#queue.add(async () => {

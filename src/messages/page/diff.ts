@@ -119,7 +119,8 @@ const signs = { hunk: '', same: '', added: '+', removed: '−' };
 
 export function diffTable(view: UnitView, { text, truncated }: FileDiff): Html {
   const start = headBytes(text, fileDiffBytes);
-  const lines = visible(withLineEnds(start)).replace(/\n$/, '').split('\n');
+  const shown = visible(withLineEnds(start));
+  const lines = shown.replace(/\n$/, '').split('\n');
   const rows = rowsOf(lines.slice(0, mostLines));
   const pairs = counterparts(rows);
   const url = diffUrl(view);
@@ -134,5 +135,5 @@ export function diffTable(view: UnitView, { text, truncated }: FileDiff): Html {
       html`<tr class="${row.kind}"><td>${row.before}</td><td>${row.after}</td><td>${signs[row.kind]}</td><td>${marked(row.text, pairs.get(row)?.text, colours && (colours.get(row) ?? ''))}</td></tr>`;
     return html`${cut}<table class="diff">${rows.map(cells)}</table>${cut}`;
   };
-  return start.length <= colouredBytes ? coloursOf(lines[0] ?? '', rows).then(table) : table();
+  return shown.length <= colouredBytes ? coloursOf(lines[0] ?? '', rows).then(table) : table();
 }
