@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { coveredCards } from '../../src/messages/page/covered.ts';
 import { renderCheck } from '../../src/messages/unit/check.ts';
 import { hiddenIn } from '../../src/messages/unit/hidden.ts';
 import { renderStatus } from '../../src/messages/unit/status.ts';
@@ -63,6 +64,13 @@ test('the check and the comment show each covered commit with its own evidence, 
     evidence: { concerns: [concern] },
     replies: expect.stringContaining('Reply 1.'),
   });
+});
+
+test("the page has the agent's account of each covered commit", async () => {
+  const view = stackOf(2);
+  view.beneath[1].view.unit.manifest.lastMessage = 'The rate is a guess.';
+  const [, card] = coveredCards({ frame: { base: '' }, token: '', view });
+  expect(String(await card)).toMatch(/Task 1.*The agent says.*The rate is a guess/s);
 });
 
 test.each([

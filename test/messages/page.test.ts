@@ -261,3 +261,16 @@ test('the page shows every list and text in full, and on GitHub a count leads th
   expect(summary).toContain(`- and [16 more](${view.links.page})`);
   expect(summary).not.toMatch(/and \d+ more/);
 });
+
+test("the agent's account follows the request, before the way to sign and the diff", async () => {
+  const page = await site(history().offer({ lastMessage: 'Round totals\n\nThe rate is a guess.' })).text();
+  expect(page).toMatch(/id="request".*The rate is a guess.*id="next".*id="change"/s);
+});
+
+test('an agent that printed nothing gets no empty transcript', async () => {
+  const page = (transcript) => site(history().offer(), { transcript }).text();
+  expect(await page(conversation())).toContain('id="transcript"');
+  expect(await page(stored((transcript) => transcript.event(turn, '{"type":"system"}')))).not.toContain(
+    'id="transcript"',
+  );
+});

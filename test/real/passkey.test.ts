@@ -187,6 +187,7 @@ test('a new phone gets a named passkey from the Sign button, hears of an expiry 
   await s.pass(8 * 3600_000);
   await press(signButton);
   await sees('Your session has expired', 'expired');
+  expect(await page.locator('nav a').allInnerTexts()).toEqual(['Countersign']);
   await press('Sign in with GitHub');
   await press('Continue as reviewer');
   await press('Resume');

@@ -3,7 +3,7 @@ import { KiB } from '../../formats/limits.ts';
 import { short } from '../format.ts';
 import { paragraphs } from '../markdown/markup.ts';
 import { coveredLead, noLongerOffered, placeInStack } from '../unit/covered.ts';
-import { criticsSection } from '../unit/evidence.ts';
+import { criticsSection, testimony } from '../unit/evidence.ts';
 import { request } from '../unit/request.ts';
 import { sinceHeading } from '../unit/revision.ts';
 import { repliesSection } from '../unit/thread-replies.ts';
@@ -22,7 +22,7 @@ export function coveredCards(place: UnitPlace): Html[] {
     const manifest = view?.unit.manifest;
     if (!view || !manifest) return card(id, heading, html`<p><b class="wait">${noLongerOffered}</b></p>`);
     const since = sinceBlock(place, view);
-    const evidence = html`${markdown(paragraphs(request(view, 60 * KiB), coveredLead(view)))}${wholeLists(manifest, false, `${id}-`)}
+    const evidence = html`${markdown(paragraphs(request(view, 60 * KiB), coveredLead(view), ...testimony(view, manifest)))}${wholeLists(manifest, false, `${id}-`)}
       ${checkRows(view, `${id}-`)}${checkPictures(addressBelow(place), view)}${since && html`<h3>${sinceHeading}</h3><div>${since}</div><h3>The whole change</h3>`}${changedFiles(place, view)}
       ${markdown(paragraphs(criticsSection(view, manifest), repliesSection(manifest)))}`;
     return card(

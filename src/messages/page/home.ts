@@ -154,8 +154,8 @@ export function renderHome(content: HomeContent): Html {
     html`<div id="top" data-live><header id="heading"><h1>${title}</h1>
         ${gaps.unconfirmed && html`<p class="warning">GitHub is not answering for every repository, so some units may be missing.</p>`}
         ${gaps.unasked && html`<p class="soft">Only the repositories that were active last are covered. Add <code>?repo=owner/name</code> to the address for another.</p>`}
-        ${isLaterPage && html`<p><a href="${homeLink(content)}">Back to the newest</a></p>`}
-        ${isFiltered && html`<p><a href="${frame.base}/">Clear the search, to see all that waits for you</a></p>`}
+        ${isLaterPage && html`<a href="${homeLink(content)}">Back to the newest</a>`}
+        ${isFiltered && html`<a href="${frame.base}/">Clear the search, to see all that waits for you</a>`}
       </header>${filterForm(content)}</div>
       <div class="columns">
         <main id="parts" data-live>

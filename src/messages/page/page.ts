@@ -94,15 +94,15 @@ export function renderPage(given: PageContent): Html {
           details && notesSection(view, manifest),
           attachmentsSection(view),
           omittedSection(view),
-          ...testimony(view, manifest),
         ]
       : [];
+  const agentSays = manifest && showsWork && testimony(view, manifest).map(sectionCard);
   const lists = manifest && showsWork && wholeLists(manifest, details !== null);
   // A question is in the heading, and its answer belongs right below. A signature comes after all that it is for.
   const asks = openQuestion(unit) !== undefined;
   const decide = decideCard(content, reviewer, changedUnderReader);
   const heading = view.beneath ? `${placeInStack(view, view.beneath.length)}: this unit's own` : 'Request';
-  const asked = card('request', heading, markdown(request(view, 60 * KiB)));
+  const asked = [card('request', heading, markdown(request(view, 60 * KiB))), agentSays];
   const body = html`
     <div id="top" data-live>
       ${warning && html`<div id="unsandboxed" class="warning">${markdown(warning)}</div>`}
@@ -119,7 +119,7 @@ export function renderPage(given: PageContent): Html {
       <main id="parts" data-live>
         ${asks && decide}
         ${!view.beneath && asked}
-        ${nextCard(content)}
+        ${!(asks && reviewer?.access === 'write') && nextCard(content)}
         ${signaturesCard(view)}
         ${view.beneath && [...coveredCards(content), asked]}
         ${needsSignature(view) && sectionCard(subjectSection(view))}
@@ -182,7 +182,9 @@ function transcriptCard({ view, details, offline }: PageContent): Html | '' {
     );
   }
   const { activity, transcript } = details;
-  if (!isWorking(view.unit))
-    return transcript ? card('transcript', 'Transcript', conversationList(transcript.said, transcript.cut)) : '';
+  if (!isWorking(view.unit)) {
+    if (!transcript?.said.some(({ kind }) => kind !== 'turn')) return '';
+    return card('transcript', 'Transcript', conversationList(transcript.said, transcript.cut));
+  }
   return card('transcript', 'Live transcript', conversationList(activity.map((text) => ({ kind: 'tool', text }))));
 }

@@ -106,7 +106,7 @@ export function renderRefusal(frame: Frame, why: PageRefusal, detail?: string, t
     frame,
     { title, isRefusal: true },
     html`<main><header><h1>${title}</h1><p>${text} ${detail && html`<code>${visible(detail)}</code>`}</p></header>
-      ${signsIn && signInButton(frame)}${way === 'back' && html`<p><a href="${frame.back}">Open the page again</a></p>`}
+      ${signsIn && signInButton(frame)}${way === 'back' && html`<p><a class="button" href="${frame.back}">Open the page again</a></p>`}
       ${
         typed &&
         html`<label for="typed">What you wrote<noscript>. Copy it before you go on: without JavaScript, only this page has it</noscript></label>

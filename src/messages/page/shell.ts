@@ -58,8 +58,10 @@ export const destructive = (id: string, name: string, body: unknown): Html =>
 export const signInButton = ({ signInUrl }: Frame): Html | '' =>
   signInUrl ? html`<p><a class="button primary" href="${signInUrl}">Sign in with GitHub</a></p>` : '';
 
-function accountLinks(frame: Frame): Html | '' {
+function accountLinks(frame: Frame, isRefusal = false): Html | '' {
   const { base, account, signInUrl } = frame;
+  // A refusal has its own way on. After a link here, a second tap would meet "Sign out", which deletes drafts.
+  if (!account && isRefusal) return '';
   const who = (text: unknown) => html`<span class="who soft">${text}</span>`;
   if (!account)
     return signInUrl ? html`${frame.expired && who('Your session has expired')}<a href="${signInUrl}">Sign in</a>` : '';
@@ -94,7 +96,7 @@ export const shell = (
   </head>
   <body class="${tone}" data-every="${live?.everyMs}" data-version="${live?.version}" data-subject="${live?.subject}"
     data-login="${frame.account?.login}" data-details="${String(hasDetails ?? '')}" ${isRefusal && 'data-refusal'}>
-    <nav><strong>${frame.signInUrl ? html`<a href="${frame.base}/">Countersign</a>` : 'Countersign'}</strong>${accountLinks(frame)}</nav>
+    <nav><strong>${frame.signInUrl ? html`<a href="${frame.base}/">Countersign</a>` : 'Countersign'}</strong>${accountLinks(frame, isRefusal)}</nav>
     <p id="news" role="status"></p>
     ${body}
     <script>${raw(pageScript)}</script>

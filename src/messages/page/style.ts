@@ -30,7 +30,7 @@ pre code { font: inherit; }
 pre.wrap, [id^=about] pre { white-space: pre-wrap; }
 pre.tail { display: flex; flex-direction: column-reverse; }
 #about-proposed pre { max-height: none; }
-#next pre { user-select: all; }
+#next pre { max-height: 11rem; user-select: all; }
 blockquote { padding-left: .85rem; border-left: 3px solid var(--line); }
 blockquote table { display: block; margin-bottom: .75rem; overflow-x: auto; overflow-wrap: normal; }
 blockquote :is(th, td) { padding: .2rem .6rem; border: 1px solid var(--line); }
@@ -47,6 +47,7 @@ nav strong a { color: inherit; text-decoration: none; }
 nav form { margin: 0; }
 .place { display: flex; flex-wrap: wrap; gap: 0 1rem; align-items: baseline; margin: 0; }
 header { padding: 1rem 0 .75rem; }
+header > a { margin-right: 1rem; }
 h1 { margin: .6rem 0 .5rem; font-size: clamp(1.35rem, 4vw, 1.9rem); line-height: 1.2; letter-spacing: -.015em; }
 .state { white-space: nowrap; padding: .2rem .7rem; border-radius: 1rem; font-size: .82rem; background: color-mix(in srgb, var(--tone) 13%, transparent); }
 .state::before { content: ""; display: inline-block; width: .5em; height: .5em; margin: 0 .45em .08em 0; border-radius: 50%; background: currentColor; }
@@ -85,7 +86,7 @@ h2, h3 { margin: 0 0 .7rem; }
 .files { padding: 0; list-style: none; }
 :is(.files, .file summary) code { padding: 0; background: none; }
 .file { margin-bottom: .75rem; overflow: hidden; border: 1px solid var(--line); border-radius: 6px; background: var(--card); }
-.file:not([open]) { content-visibility: auto; contain-intrinsic-size: auto 2.9rem; }
+details.file:not([open]) { content-visibility: auto; contain-intrinsic-size: auto 2.9rem; }
 .file summary { padding: .65rem .75rem; background: var(--sunk); outline-offset: -2px; }
 .file summary code { font-weight: 600; }
 .file > p { margin: 0; padding: .5rem .75rem; }
@@ -145,7 +146,7 @@ form:has(.problem:not(:empty)) ~ p > .new-device { width: 100%; border: 1px soli
 .units + p { margin-top: .5rem; }
 figure summary { padding: .65rem 0; }
 .units { margin: 0; padding: 0; list-style: none; }
-.units li { display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0 .75rem; align-items: start; padding: .6rem 0; border-top: 1px solid var(--line); }
+.units li { position: relative; display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0 .75rem; align-items: start; padding: .6rem 0; border-top: 1px solid var(--line); }
 .units li:first-child { padding-top: 0; border: 0; }
 .units a { font-weight: 600; }
 .units small { grid-column: 1 / -1; }
@@ -172,5 +173,7 @@ line { stroke: var(--bad); stroke-dasharray: 4 3; }
   #decide :is(button, .button) { width: 100%; }
   .units li { display: flex; flex-wrap: wrap; gap: .25rem .5rem; align-items: baseline; }
   .units a { flex-basis: 100%; }
+  .units a::after { content: ""; position: absolute; inset: 0; }
+  pre { white-space: pre-wrap; }
 }
 `;
