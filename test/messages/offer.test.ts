@@ -1,5 +1,7 @@
+import { readFileSync } from 'node:fs';
 import MarkdownIt from 'markdown-it';
 import { expect, test } from 'vitest';
+import { blockQuote } from '../../src/messages/markdown/markup.ts';
 import { renderCheck } from '../../src/messages/unit/check.ts';
 import { hiddenIn } from '../../src/messages/unit/hidden.ts';
 import { greeting } from '../../src/messages/unit/notices.ts';
@@ -43,6 +45,19 @@ test.each([
     expect(open).toMatch(/continued below.*is a guess.*browser tests here\.\n\n✍️/s);
     expect(render(view)).toMatch(/The rest of what the agent says<\/summary>\s+> Rounding came before/);
   }
+});
+
+test('the README quotes the comment up to its folds, with links into the manual', () => {
+  const view = history()
+    .offer({
+      lastMessage: 'Round totals to whole cents\n\n`total` now rounds once, after the discount. I added a test.',
+    })
+    .view();
+  view.links.sign = 'https://countersign.example.com/units/1';
+  const withoutTargets = (text) => text.replace(/\]\([^)]+\)/g, ']');
+  const readme = readFileSync(new URL('../../README.md', import.meta.url), 'utf8');
+  const [quoted] = /(^>.*\n)+/m.exec(readme) ?? [''];
+  expect(withoutTargets(quoted).trim()).toBe(withoutTargets(blockQuote(beforeFolds(renderStatus(view)).trim())));
 });
 
 test('the subject, the account, concerns and the way to sign come in that order', () => {
