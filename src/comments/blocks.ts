@@ -1,4 +1,4 @@
-import MarkdownIt from 'markdown-it';
+import MarkdownIt, { type Token } from 'markdown-it';
 
 /** A run of source lines that Markdown treats alike. `markup` is blank lines, rules and bare list or quote marks. */
 export type Block = {
@@ -18,6 +18,17 @@ const kinds: Record<string, Block['kind']> = {
 
 const parser = new MarkdownIt('commonmark');
 parser.core.ruler.enableOnly(['block']);
+
+// A comment is split several times, and making the library's tokens is most of the cost: nested lists have four for
+// every two characters. So tokens are plain objects, and only those that `blocksOf` reads are kept.
+parser.block.State = class extends parser.block.State {
+  override push(type: string, _tag: string, nesting: Token['nesting']): Token {
+    const token = { type, nesting, map: null } as Token;
+    this.level += nesting;
+    if (type in kinds || type.startsWith('blockquote_')) this.tokens.push(token);
+    return token;
+  }
+};
 
 // Each quote looks ahead over every unmarked line that might continue it, which is quadratic when quotes and such lines
 // alternate. Far past what anyone types, an unmarked line simply ends the quote.
