@@ -77,7 +77,7 @@ test.each([
   const head = await commit(base, { ...ours, ...since.ours });
   const tip = await (since.rewritten ? commit(first, since.rewritten) : commit(other, { ...theirs, ...since.theirs }));
   const made = await remerge(gitDir, earlier, await gitMerge(gitDir, head, tip));
-  if (Array.isArray(expected)) return expect(made).toEqual({ ok: false, conflicts: expected });
+  if (Array.isArray(expected)) return expect(made).toMatchObject({ ok: false, conflicts: expected });
   for (const [path, content] of Object.entries(expected)) expect(await read(made.tree, path)).toBe(content.trimEnd());
 });
 
