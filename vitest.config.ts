@@ -8,7 +8,7 @@ const slow = [
   'test/simulation/*.test.ts',
   'test/cli/{demo,doctor,serve}.test.ts',
   'test/eval/command.test.ts',
-  'test/runner/{asking,packages}.test.ts',
+  'test/runner/{asking,governed,packages}.test.ts',
 ];
 const real = ['test/real/**/*.test.ts'];
 

@@ -62,10 +62,10 @@ describe('without a report', () => {
   });
 
   test('`tests` says which files are tests', async () => {
-    const given = policy('echo broken > expected', 'cmp a.txt expected');
-    const { attempt } = project({ expected: 'fixed\n' });
+    const given = policy('echo broken > wanted', 'cmp a.txt wanted');
+    const { attempt } = project({ wanted: 'fixed\n' });
     expect(kinds(await attempt(given))).toEqual([]);
-    expect(kinds(await attempt({ ...given, tests: ['expected'] }))).toEqual(['old-tests-fail']);
+    expect(kinds(await attempt({ ...given, tests: ['wanted'] }))).toEqual(['old-tests-fail']);
     expect(kinds(await attempt({ ...given, tests: ['mistyped'] }))).toEqual(['not-gathered']);
   });
 });

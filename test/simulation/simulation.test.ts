@@ -12,12 +12,13 @@ test('through crashes, lost replies and moving heads, nothing lands unsigned, ha
   expect(exitCode, stdout).toBe(0);
   for (const covered of [
     ...['crashes', 'lostReplies', 'oddReplies', 'fenced', 'restores', 'redeliveries'],
-    ...['landings', 'opened', 'triggered', 'governedWrites', 'pressed', 'fullDisks'],
+    ...['landings', 'opened', 'triggered', 'pressed', 'fullDisks'],
     ...['questions', 'answers', 'corrections', 'interruptions'],
   ])
     expect(stdout).toMatch(new RegExp(`${covered}: [1-9]\\d`));
   for (const covered of [
     'merges',
+    'governedWrites',
     'staleMerges',
     'forkLandings',
     'ownedLandings',
