@@ -3,13 +3,15 @@ import { getSystemErrorName } from 'node:util';
 import koffi from 'koffi';
 import { inBatches } from '../process/batches.ts';
 
-// Node's own watchers do not report opens.
-const libc = koffi.load(null);
-const inotify = {
-  init: libc.func('int inotify_init1(int flags)'),
-  add: libc.func('int inotify_add_watch(int fd, const void *path, uint32_t mask)'),
-  remove: libc.func('int inotify_rm_watch(int fd, int watch)'),
-};
+/** Node's own watchers do not report opens. Only Linux has these, and `init` and `validate` also run elsewhere. */
+function bindInotify() {
+  const libc = koffi.load(null);
+  return {
+    init: libc.func('int inotify_init1(int flags)'),
+    add: libc.func('int inotify_add_watch(int fd, const void *path, uint32_t mask)'),
+    remove: libc.func('int inotify_rm_watch(int fd, int watch)'),
+  };
+}
 const [IN_CLOEXEC, IN_OPEN, IN_DONT_FOLLOW, IN_ONESHOT] = [0x8_0000, 0x20, 0x200_0000, 0x8000_0000];
 
 /** The message continues "because". */
@@ -35,6 +37,9 @@ export async function watchOpens<T>(
   files: readonly Buffer[],
   action: () => Promise<T>,
 ): Promise<{ result: T; opened: boolean[] | CannotWatch }> {
+  if (process.platform !== 'linux')
+    return { opened: new CannotWatch('files can be watched only on Linux'), result: await action() };
+  const inotify = bindInotify();
   const fd: number = inotify.init(IN_CLOEXEC);
   if (fd < 0) return { opened: refusal(files.length), result: await action() };
   // Closing waits for the kernel to free the watches, which nobody else has to.

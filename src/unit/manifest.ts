@@ -92,6 +92,7 @@ export const areVerifying = (checks: readonly CheckStatus[]): boolean =>
 
 /** A reason, found by the host, to doubt that passing checks mean what they seem to. `message` is one plain sentence. */
 export const Concern = z.strictObject({
+  /** The gravest first. */
   kind: z.enum([
     'old-tests-fail',
     'tests-missing',

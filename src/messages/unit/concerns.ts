@@ -1,5 +1,5 @@
 import { headBytes, plural } from '../../formats/text.ts';
-import type { Concern, Evidence } from '../../unit/manifest.ts';
+import { Concern, type Evidence } from '../../unit/manifest.ts';
 import type { UnitView } from '../../unit/view.ts';
 import { bulletsOf, listed, roomIn, storedSentence } from '../format.ts';
 import { paragraphs, sentences } from '../markdown/markup.ts';
@@ -127,14 +127,7 @@ export type FoundEvidence = {
   failsWithout: boolean | null;
 };
 
-const kinds: Concern['kind'][] = [
-  'old-tests-fail',
-  'tests-missing',
-  'files-rewritten',
-  'harness-changed',
-  'not-covered',
-  'not-gathered',
-];
+const kinds = Concern.shape.kind.options;
 
 /** The gravest kind first. What several checks show alike is said once. */
 export const concernsOf = (found: readonly FoundConcern[]): Concern[] =>
