@@ -8,17 +8,16 @@ const root = new URL('../..', import.meta.url).pathname;
 const simulate = (from, ...args) => execa(join(from, 'scripts/simulate'), args.map(String), { reject: false });
 
 test('through crashes, lost replies and moving heads, nothing lands unsigned, happens twice or is left stuck', async () => {
-  const { exitCode, stdout } = await simulate(root, 1, 200);
+  const { exitCode, stdout } = await simulate(root, 1, 300);
   expect(exitCode, stdout).toBe(0);
   for (const covered of [
     ...['crashes', 'lostReplies', 'oddReplies', 'fenced', 'restores', 'redeliveries'],
-    ...['landings', 'opened', 'triggered', 'pressed', 'fullDisks'],
+    ...['landings', 'opened', 'triggered', 'governedWrites', 'pressed', 'fullDisks'],
     ...['questions', 'answers', 'corrections', 'interruptions'],
   ])
     expect(stdout).toMatch(new RegExp(`${covered}: [1-9]\\d`));
   for (const covered of [
     'merges',
-    'governedWrites',
     'staleMerges',
     'forkLandings',
     'ownedLandings',
