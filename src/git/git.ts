@@ -1,4 +1,4 @@
-import { hasNoRoom } from '../process/disk.ts';
+import { hasNoRoom, isDiskFull, isLowOnRoom } from '../process/disk.ts';
 import { type RunOptions, type RunResult, run } from '../process/run.ts';
 
 export class GitError extends Error {
@@ -27,7 +27,10 @@ const hardening = {
   'gc.auto': '0',
 };
 
-/** Runs git on `gitDir`, or on whatever it finds from `cwd` if that is null. Any exit status is a result. */
+/**
+ * Runs git on `gitDir`, or on whatever it finds from `cwd` if that is null. Any exit status is a result, unless git
+ * failed on a full disk: no caller may take that for git's answer about a file or a commit.
+ */
 export async function tryGit(
   gitDir: string | null,
   args: readonly string[],
@@ -58,9 +61,12 @@ export async function tryGit(
       ...env,
     },
   });
+  const { exitCode, stderr } = result;
+  if (exitCode === 0 || stderr === '' || gitDir === null) return result;
   // Git often says only that it could not write.
-  const isFull = result.exitCode !== 0 && result.stderr !== '' && gitDir !== null && (await hasNoRoom(gitDir));
-  return isFull ? { ...result, stderr: `${result.stderr.trim()} (No space left on device)` } : result;
+  if (await (isDiskFull(stderr) ? isLowOnRoom(gitDir) : hasNoRoom(gitDir)))
+    throw new GitError(`git ${args[0]} failed: No space left on device.`);
+  return result;
 }
 
 export const gitFailure = (args: readonly string[], { stderr, truncated }: RunResult): GitError =>

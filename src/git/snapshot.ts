@@ -3,11 +3,12 @@ import { utimes, writeFile } from 'node:fs/promises';
 import { limits } from '../formats/limits.ts';
 import { isAgentConfig } from '../formats/paths.ts';
 import { run } from '../process/run.ts';
+import { isOutOfResources } from '../process/shortage.ts';
 import type { Change } from '../unit/manifest.ts';
 import type { Workspace } from './clones.ts';
 import { compareTrees } from './diff.ts';
 import { changedSubmodule, findEdits, findEditsAmong, isFolderIn, type ListStaged } from './edits.ts';
-import { type GitOptions, git, gitText, tryGit } from './git.ts';
+import { type GitOptions, git, gitFailure, gitText, tryGit } from './git.ts';
 import { type Difference, diffEntries, modes, readObjects } from './objects.ts';
 import { joinRaw, onDisk, quoted, type RawPath, readable, splitRaw } from './raw-path.ts';
 import { tooLarge, tooManyFiles, unsafeReasons } from './unsafe.ts';
@@ -177,7 +178,7 @@ async function obstaclesTo({ dir, gitDir }: Workspace, edited: Difference[], add
   return grownBytes > limits.changeBytes ? [tooLarge] : [];
 }
 
-/** Puts the edits in the index. Returns git's complaint, if it has one. */
+/** Puts the edits in the index. Returns git's complaint, if it has one about a file. */
 async function record(gitDir: string, edited: Difference[], added: RawPath[], options: GitOptions): Promise<string> {
   const pathsOf = (deleted: boolean) =>
     edited.filter(({ status }) => (status === 'D') === deleted).map(({ before }) => before.path);
@@ -187,11 +188,14 @@ async function record(gitDir: string, edited: Difference[], added: RawPath[], op
     { flags: ['--add', '--replace'], paths: [...pathsOf(false), ...added] },
   ];
   for (const { flags, paths } of steps.filter(({ paths }) => paths.length > 0)) {
-    const { exitCode, stderr } = await tryGit(gitDir, ['update-index', '-z', ...flags, '--stdin'], {
+    const args = ['update-index', '-z', ...flags, '--stdin'];
+    const result = await tryGit(gitDir, args, {
       ...options,
       input: joinRaw(paths),
       config: { 'core.safecrlf': 'false' },
     });
+    const { exitCode, stderr } = result;
+    if (exitCode !== 0 && isOutOfResources(stderr)) throw gitFailure(args, result);
     if (exitCode !== 0 || stderr.includes('Ignoring path')) return stderr.trim();
   }
   return '';
