@@ -1,5 +1,6 @@
 // Reads that begin together travel in one GraphQL query, whichever repositories they are about.
 import DataLoader from 'dataloader';
+import { inGroups } from '../process/batches.ts';
 import { at, type Client, partialQuery, type QueryError, queryFailure } from './client.ts';
 import { failedAs, GitHubError } from './errors.ts';
 
@@ -61,8 +62,17 @@ async function readInParts(client: Client, asked: readonly Asked[]): Promise<(An
 
 export type FieldLoader = DataLoader<Asked, Answer>;
 
+/** Reads that began together also end together, so that what follows from them shares its queries again. */
 export const newFieldLoader = (client: Client): FieldLoader =>
-  new DataLoader<Asked, Answer>((asked) => readInParts(client, asked), { cache: false, maxBatchSize: mostFields });
+  new DataLoader<Asked, Answer>(
+    async (asked) => {
+      const queries = inGroups(asked, mostFields).map((some) =>
+        readInParts(client, some).catch((error: Error) => some.map(() => error)),
+      );
+      return (await Promise.all(queries)).flat();
+    },
+    { cache: false },
+  );
 
 /**
  * Every answer says which repository it came from. If that is no longer as `about` has it, the read fails in a way

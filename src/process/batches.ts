@@ -6,3 +6,6 @@ export async function inBatches<T, R>(items: readonly T[], call: (item: T) => R)
   for (const item of items) if (results.push(call(item)) % 1000 === 0) await letOthersRun();
   return results;
 }
+
+export const inGroups = <Item>(items: readonly Item[], size: number): Item[][] =>
+  Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));

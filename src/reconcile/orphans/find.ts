@@ -4,6 +4,7 @@ import { type App, listInstallations } from '../../github/app/app.ts';
 import { inRepository } from '../../github/app/events.ts';
 import type { OwnCheck } from '../../github/checks.ts';
 import type { RepositoryInfo } from '../../github/repositories.ts';
+import { inGroups } from '../../process/batches.ts';
 import { listReachable } from '../../services/repository.ts';
 import type { Services } from '../../services/services.ts';
 import { triggeringPolicy } from '../../services/triggers.ts';
@@ -33,9 +34,6 @@ export const isWaiting = ({ completed, conclusion }: Pick<OwnCheck, 'completed' 
 // What is read at once shares its requests.
 const repositoriesAtOnce = 20;
 const pullsAtOnce = 50;
-
-const inGroups = <Item>(items: Item[], size: number): Item[][] =>
-  Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
 
 /**
  * Looks for what this store has never heard of, as after restoring a backup: schedules, merges, checks that wait on a
