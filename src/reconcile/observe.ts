@@ -28,7 +28,7 @@ const concernsPolicy = ({ manifest, state, ledger }: Unit): boolean =>
 
 /** Changes whenever observing the unit would have to ask GitHub something new. */
 export const observationKey = (unit: Unit): string =>
-  [unit.revision, concernsPolicy(unit), unit.acceptedApprovals.length, unit.feedback.length].join();
+  [unit.revision, unit.terms.packet, concernsPolicy(unit), unit.acceptedApprovals.length, unit.feedback.length].join();
 
 export function pathsAtStake({ ledger, manifest }: Unit): string[] {
   const { pending } = ledger;

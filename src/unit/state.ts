@@ -129,6 +129,10 @@ type Facts = Omit<Origin, 'pr' | 'trigger'> & {
   beforeRevision: { terms: Terms; manifest: Manifest; candidate: Candidate; versionBefore: Version | null } | null;
   /** Set once it has gone back. The manifest is null if no attempt finished. */
   failedRevision: { manifest: Manifest | null } | null;
+  /** A revision has failed, and no offer has said so yet. */
+  isFailureUntold: boolean;
+  /** The last revision was asked for by someone who could not know that one before it had failed. */
+  followsFailure: boolean;
   /** How many transport refs have been used or given up. */
   transportRefs: number;
   /** The refs that the App has made and not removed, with their commits. */

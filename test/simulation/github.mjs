@@ -69,7 +69,7 @@ export function modelOfGitHub({ seed, setting, people, counts, onApprovedPush, o
   /** Texts that told of a failed revision, each with the id of the last comment before it. */
   const setbacks = [];
   const noteSetback = (text) =>
-    /The revision (failed|was given up)/.test(text) && setbacks.push({ text, after: comments.length });
+    /(The|An earlier) revision (failed|was given up)/.test(text) && setbacks.push({ text, after: comments.length });
   const author = { login: 'author', id: people.author.id, bot: false };
   const once = (what) => {
     if (made.has(what)) violations.push(`done twice: ${what}`);

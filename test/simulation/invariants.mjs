@@ -17,11 +17,19 @@ export function isSigned(github, fits, { quorum, since, now }) {
 export function violationsOfDoubt({ github, journals, setting }) {
   const isStillOffered = ({ nonce }) =>
     journals.some(({ state }) => state.state === 'awaiting-approval' && state.statements[0]?.nonce === nonce);
+  // A freeze withdraws its unit's statement, and with it a stack's. Only the unit's own approvals return with a thaw.
+  const wasFrozenAt = (moment) =>
+    journals.some(({ entries }) => {
+      const turns = entries.filter(({ event }) => ['conflict', 'thawed', 'resolved'].includes(event.type));
+      return turns.some(
+        ({ event, at }, n) => event.type === 'conflict' && at <= moment && !(turns[n + 1]?.at < moment),
+      );
+    });
   const isUnfounded = ({ event, at }) => {
     if (event.type === 'approval-voided') {
       const { signs, withdrawnAt } = github.comments[event.source.id - 1];
       if (event.reason === 'expired') return at < Date.parse(signs.expires);
-      return event.reason === 'superseded' ? isStillOffered(signs) : !withdrawnAt;
+      return event.reason === 'superseded' ? isStillOffered(signs) && !wasFrozenAt(at) : !withdrawnAt;
     }
     if (event.type === 'conflict')
       return ![github.meddled, github.misread].some((refs) => refs.has(event.action.args.ref)) && !setting.restores;

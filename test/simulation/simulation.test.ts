@@ -56,6 +56,17 @@ test("history 605 corrects both of an orphan's status comments", async () => {
   expect((await simulate(root, 605)).exitCode).toBe(0);
 });
 
+test.each([
+  [2313, 'a frozen unit shows the correction that waits'],
+  [2375, 'a failed revision is told of, though the next one began before anyone could see it'],
+  [51575, "a freeze voids a stack's signature"],
+  [52080, 'a branch whose push had no reply is not taken for meddling after a correction'],
+  [53292, 'a stacked orphan is found by its check on an earlier head'],
+  [70062, 'a merge that returns after a failed revision is held to the base branch of now'],
+])('in history %i, %s', async (seed) => {
+  expect((await simulate(root, seed)).exitCode).toBe(0);
+});
+
 test('a seed plays alone as it does after others', async () => {
   const countsOf = async (...args) => {
     const { stdout } = await simulate(root, ...args);

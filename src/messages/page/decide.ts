@@ -95,7 +95,7 @@ function verdictNote({ view }: UnitPlace, verdict: Verdict): Html {
       return note('wait', 'Your approval no longer counts.', now);
     case 'done':
       // The Sign button is just below, and would seem to be for the revised change.
-      if (needsSignature(view) && view.unit.failedRevision)
+      if (needsSignature(view) && setback(view.unit))
         return html`<div class="verdict bad" role="status">${markdown(setback(view.unit))}</div>`;
       if (changedNothing(view.unit) && !view.unit.ending) return note('wait', 'The revision changed nothing.', now);
       if (['unverified', 'failed'].includes(view.unit.state)) return note('bad', 'That gave nothing to sign.', now);

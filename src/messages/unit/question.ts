@@ -49,7 +49,7 @@ export function renderQuestion(view: UnitView, question: Question): string {
   return paragraphs(`❓ **${title}**`, lead, next, dotted(`${code(view.unit.profile)} unit ${code(view.unit.id)}`));
 }
 
-const pendingWords = (view: UnitView): string[] =>
+export const pendingWords = (view: UnitView): string[] =>
   pendingFeedback(view.unit)
     .slice(-roomIn(view, 5))
     .map(({ by, text }) => paragraphs(`${login(by.login)} said:`, prose(text, roomIn(view, KiB))));

@@ -21,7 +21,7 @@ import { candidateLead, candidateSentence, doubts, lastingDoubts, offerVerdict }
 import { evidenceFacts } from './concerns.ts';
 import { endingStory, failedSetup, outcomeTitle, type Story, shortfallStory } from './endings.ts';
 import { signAgainReasons } from './push-refusals.ts';
-import { feedbackStory, heldFeedbackStory, questionStory } from './question.ts';
+import { feedbackStory, heldFeedbackStory, pendingWords, questionStory } from './question.ts';
 import { sinceLine } from './revision.ts';
 import { builtOn, lostSupport, queuedStory, rebuilt } from './stacking.ts';
 import { staleStory } from './stale.ts';
@@ -122,8 +122,9 @@ function working(view: UnitView): Story {
   };
 }
 
-export function setback({ failedRevision }: Unit): string {
-  if (!failedRevision) return '';
+export function setback({ failedRevision, followsFailure }: Unit): string {
+  if (!failedRevision)
+    return followsFailure ? '**An earlier revision failed, so this may lack what that one asked for.**' : '';
   const { manifest } = failedRevision;
   if (manifest?.outcome === 'asked') return '**The revision was given up, so this is the change from before it.**';
   const why = manifest ? (manifest.failure?.cause ?? `${outcomeTitle(manifest)}.`) : 'No runner could finish it.';
@@ -251,7 +252,11 @@ function conflicted(view: UnitView): Story {
   const what = subject ? code(subject, 400) : 'Something that the App wrote';
   return {
     title: 'Frozen: something was changed outside the App',
-    lead: `${what} ${conflict?.observed.vanished ? 'has vanished' : 'is not what the App expected'}. The App will do nothing more for this unit until a reviewer signs a decision.`,
+    lead: paragraphs(
+      `${what} ${conflict?.observed.vanished ? 'has vanished' : 'is not what the App expected'}. The App will do nothing more for this unit until a reviewer signs a decision.`,
+      hasPendingFeedback(view.unit) &&
+        paragraphs('If it goes on, the agent takes this in first.', ...pendingWords(view)),
+    ),
     next: `To end the unit with no signature, comment ${command(view, 'cancel')}.`,
   };
 }

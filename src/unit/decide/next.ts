@@ -127,8 +127,11 @@ const awaitsSuccessor = (unit: Unit): boolean =>
 
 /** Has the agent go on with the pending feedback. After a failure, that is tried again once something has changed. */
 function goOn(unit: Unit, rules: Rules, seen: Observation, place: Place): Move | undefined {
-  // A half-published candidate would leave its ref's name in doubt for the next one.
-  const publishing = unit.state === 'running' && unit.candidate && publish(unit, unit.candidate, rules);
+  // A half-published candidate would leave its refs in doubt for the next one.
+  const publishing =
+    unit.state === 'running' &&
+    unit.candidate &&
+    (publish(unit, unit.candidate, rules) ?? (unit.unconfirmedBranch && promote(unit, rules)));
   if (publishing) return publishing;
   return place.after || wasTried(unit, seen) ? undefined : { move: 'refresh' };
 }

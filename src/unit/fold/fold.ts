@@ -71,6 +71,8 @@ const open = (
   versionBefore: null,
   beforeRevision: null,
   failedRevision: null,
+  isFailureUntold: false,
+  followsFailure: false,
   transportRefs: 0,
   refs: new Map(),
   flatBranches: false,

@@ -45,6 +45,7 @@ export function takeSuccessorPacket(
     versionBefore: comparedWith(unit, reason),
     // A refreshed change still lacks what that revision asked for.
     failedRevision: reason === 'refresh' ? unit.failedRevision : null,
+    followsFailure: reason === 'refresh' ? unit.followsFailure : unit.isFailureUntold,
     state: 'queued',
     terms,
     revision: unit.revision + 1,
@@ -87,6 +88,7 @@ export function restore(unit: Unit, { terms }: Extract<UnitEvent, { type: 'resto
     ],
     beforeRevision: null,
     failedRevision: { manifest },
+    isFailureUntold: true,
     without: [],
   } satisfies Partial<Unit>);
 }
