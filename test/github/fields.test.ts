@@ -21,6 +21,16 @@ test('reads that begin together take one request, and one that is refused spoils
   expect(github.requests).toHaveLength(1);
 });
 
+test('reads that fill several queries end together, so that those which follow share one', async () => {
+  const { github, pr, open } = await scene();
+  github.worse.clear();
+  const api = await open();
+  github.requests.length = 0;
+  const first = Array.from({ length: 60 }, () => api.defaultHead());
+  await Promise.all([0, 30, 59].map((at) => first[at].then(() => api.checks(pr.head()))));
+  expect(github.requests).toHaveLength(4);
+});
+
 test('a default branch that GitHub failed to look up is not taken for a missing one', async () => {
   const { github, open } = await scene();
   const api = await open();
