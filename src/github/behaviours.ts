@@ -796,6 +796,13 @@ export const behaviours = {
     by: 'wait-on-check-action',
     source: 'https://github.com/lewagon/wait-on-check-action/pull/156',
   },
+  'cancelled-jobs': {
+    asks: ['GET ~/commits/{ref}/check-runs'],
+    expects: 'A job that is cancelled, as by a concurrency group, has the conclusion `cancelled`.',
+    known: 'production',
+    by: 'Mergify',
+    source: 'https://github.com/Mergifyio/mergify/issues/5172',
+  },
   'commit-statuses': {
     asks: ['GET ~/commits/{ref}/statuses'],
     expects: "GitHub lists a commit's statuses newest first.",
