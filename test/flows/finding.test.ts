@@ -10,7 +10,7 @@ const heading = ({ html }) => /<h1>(.*?)<\/h1>/.exec(html)[1];
 
 test('the home page finds any unit, pages through each list, and says only what it knows', async () => {
   const s = await pageScene();
-  const id = await s.ask(`/agent fix Größe, ΟΔΟΣ and İzmir: 100% of a_b in "it's" C:\\tmp!`);
+  const id = await s.ask(`/agent fix Größe, ΟΔΟΣ and İzmir: 100% of a_b in "it's" C:\\tmp! ${'端𠮷'.repeat(100)}`);
   const [real] = await s.units();
   const [reviewer, author, stranger] = await Promise.all(
     ['reviewer', 'author', 'stranger'].map((login) => httpVisitor(s.site).signIn(login)),
@@ -35,6 +35,9 @@ test('the home page finds any unit, pages through each list, and says only what 
   const search = (q, visitor = reviewer) => visitor.get(`/?${new URLSearchParams({ q })}`);
   const landed = await add(120, { state: 'landed' });
   await add(60, { state: 'landed', repo_id: 987654, repo: 'other/secret' }, 'Tidy größe classified');
+
+  const [, cutTask] = /tmp! (.*?)<\/a>/.exec((await search('端𠮷')).html);
+  expect(cutTask).toBe(`${'端𠮷'.repeat(41)}端…`);
 
   const url = `${s.pr.url}/files#diff-1`;
   const words = ['GRÖSSE', 'gro\u0308ße', 'οδοσ', 'izmir', '%', '100%', 'a_b', `"it's"`, '\\', '!', 'fix  größe\0'];
@@ -100,6 +103,7 @@ test('the home page finds any unit, pages through each list, and says only what 
     'At least 1 unit waits for your signature',
     'Units may be waiting for you',
   ]);
+  expect((await unsure.get('/')).text).toContain('GitHub is not answering for some repositories');
   mend();
 
   await add(200, { state: 'awaiting-approval', changed_at: real.changed_at + 1 });

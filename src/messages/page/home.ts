@@ -1,6 +1,6 @@
 import { html } from 'hono/html';
 import { sum } from '../../formats/sum.ts';
-import { plural } from '../../formats/text.ts';
+import { headBytes, plural } from '../../formats/text.ts';
 import type { State } from '../../unit/state.ts';
 import { moment } from '../format.ts';
 import { visible } from '../markdown/defuse.ts';
@@ -27,6 +27,9 @@ export type UnitSummary = {
 };
 
 export const longestSearch = 500;
+const shownCharacters = 140;
+/** Enough of a task, in any script, to fill its row and to tell that more follows. */
+export const taskBytes = 4 * (shownCharacters + 1);
 
 /** Each list's card, its heading, and its link to the units that were cut off. */
 const listWords = {
@@ -60,7 +63,10 @@ function ago(ms: number): string {
   return `${minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h` : plural(Math.floor(minutes / (24 * 60)), 'day')} ago`;
 }
 
-const opening = (line: string): string => visible(line.length > 140 ? `${line.slice(0, 140)}…` : line).trim();
+function opening(line: string): string {
+  const start = [...headBytes(line, taskBytes)].slice(0, shownCharacters).join('');
+  return visible(start === line ? line : `${start}…`).trim();
+}
 
 function homeLink({ frame, filter }: HomeContent, place: Record<string, string> = {}): string {
   const query = new URLSearchParams(Object.entries({ ...filter, ...place }).filter(([, value]) => value));
@@ -152,7 +158,7 @@ export function renderHome(content: HomeContent): Html {
     frame,
     { title, tone: 'wait', live: { everyMs: 15_000 } },
     html`<div id="top" data-live><header id="heading"><h1>${title}</h1>
-        ${gaps.unconfirmed && html`<p class="warning">GitHub is not answering for every repository, so some units may be missing.</p>`}
+        ${gaps.unconfirmed && html`<p class="warning">GitHub is not answering for some repositories, so units may be missing.</p>`}
         ${gaps.unasked && html`<p class="soft">Only the repositories that were active last are covered. Add <code>?repo=owner/name</code> to the address for another.</p>`}
         ${isLaterPage && html`<a href="${homeLink(content)}">Back to the newest</a>`}
         ${isFiltered && html`<a href="${frame.base}/">Clear the search, to see all that waits for you</a>`}

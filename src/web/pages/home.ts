@@ -2,7 +2,7 @@ import { obstacleFor } from '../../approval/obstacle.ts';
 import { AnswerCache } from '../../formats/cache.ts';
 import { headBytes } from '../../formats/text.ts';
 import { GitHubError } from '../../github/errors.ts';
-import { type ListName, longestSearch, renderHome, type UnitSummary } from '../../messages/page/home.ts';
+import { type ListName, longestSearch, renderHome, taskBytes, type UnitSummary } from '../../messages/page/home.ts';
 import { needsSignature } from '../../messages/unit/story.ts';
 import type { ApprovalPolicy } from '../../policy/schema.ts';
 import { packetOf } from '../../services/loaded-unit.ts';
@@ -59,7 +59,7 @@ export function homeRoute(app: PageApp, services: Services, access: Access, publ
         const { packet } = await packetOf(services, { id: row.id, terms });
         // A slice would keep the whole packet in memory.
         return {
-          task: Buffer.from(headBytes(sentenceOf(packet), 300)).toString(),
+          task: Buffer.from(headBytes(sentenceOf(packet), taskBytes)).toString(),
           approval: packet.policy.rules.approval,
         };
       })
