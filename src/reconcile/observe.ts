@@ -26,9 +26,18 @@ export type Look = Observation & {
 const concernsPolicy = ({ manifest, state, ledger }: Unit): boolean =>
   manifest !== null || state === 'needs-review' || ledger.pending?.actor === 'agent';
 
-/** Changes whenever observing the unit would have to ask GitHub something new. */
-export const observationKey = (unit: Unit): string =>
-  [unit.revision, unit.terms.packet, concernsPolicy(unit), unit.acceptedApprovals.length, unit.feedback.length].join();
+/** Changes whenever observing the unit would have to ask GitHub something new, or count other approvals for its owners. */
+export function observationKey(unit: Unit): string {
+  const { revision, terms, acceptedApprovals, approvals, feedback } = unit;
+  return [
+    revision,
+    terms.packet,
+    concernsPolicy(unit),
+    acceptedApprovals.length,
+    approvals.length,
+    feedback.length,
+  ].join();
+}
 
 export function pathsAtStake({ ledger, manifest }: Unit): string[] {
   const { pending } = ledger;

@@ -191,6 +191,8 @@ export function violationsOfPromptness({ github, units, policies }) {
   return [
     ...units
       .filter(({ state, id }) => state === 'awaiting-approval' && policies.get(id) !== github.policy())
+      // One whose ref is in doubt takes no step until that is settled.
+      .filter(({ id }) => ![...github.meddled].some((ref) => ref.includes(id)))
       .map(({ id }) => `${id} asks for a signature under an old policy`),
     ...(github.pull.state === 'open' ? units.filter(isOwed) : []).map(({ id }) => `${id} used up its trigger`),
   ];

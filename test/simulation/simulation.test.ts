@@ -63,6 +63,7 @@ test.each([
   [52080, 'a branch whose push had no reply is not taken for meddling after a correction'],
   [53292, 'a stacked orphan is found by its check on an earlier head'],
   [70062, 'a merge that returns after a failed revision is held to the base branch of now'],
+  [76472, "an owner's expired signature does not count beside another person's for the stack"],
 ])('in history %i, %s', async (seed) => {
   expect((await simulate(root, seed)).exitCode).toBe(0);
 });
