@@ -1,6 +1,6 @@
 export const yourTurn = (page: string): string => `Open ${page}
 
-1. Read the change. Below it, choose "Sign in with GitHub", and continue as reviewer. That GitHub is the stand-in.
+1. Continue as reviewer, and read the change. That GitHub is the stand-in.
 2. Choose "Set up a passkey", make one, and paste its public key where the page says.
 3. Go back to the unit, sign it, and watch it land.
 

@@ -91,12 +91,18 @@ function markOf(check: CheckResult): string {
   return blocks(check) ? marks.failed : check.passed && !check.flaky ? marks.passed : '⚠️';
 }
 
+/** A long script often begins with settings, and ends in the program that matters. */
+function commandInBrief(command: string): string {
+  const characters = [...command.trim()];
+  return characters.length > 120 ? [...characters.slice(0, 35), ' … ', ...characters.slice(-80)].join('') : command;
+}
+
 export function checksSection(view: UnitView, { checks, repairs, outcome }: Manifest): string {
   const failed = checks.filter(hasFailed);
   const outputs = failed.filter(({ output }) => output.trim()).slice(0, 3);
   const line = (check: CheckResult) =>
     [
-      `${markOf(check)} ${code(check.name)} ${checkVerdict(check)}: ${code(check.command, 120)}${check.dir ? ` in ${code(check.dir)}` : ''}`,
+      `${markOf(check)} ${code(check.name)} ${checkVerdict(check)}: ${code(commandInBrief(check.command), 400)}${check.dir ? ` in ${code(check.dir)}` : ''}`,
       bulletsOf(
         check.failing ?? [],
         5,
