@@ -88,6 +88,7 @@ test('the home page finds any unit, pages through each list, and says only what 
   await add(51, { state: 'queued' });
   const home = await reviewer.get('/');
   expect([idsIn(home, 'running'), idsIn(home, 'queued').length]).toEqual([[running.id], 50]);
+  expect(idsIn(home).filter((one) => idsIn(home, 'queued').includes(one))).toEqual([]);
   expect(idsIn(await reviewer.get(onward(home, 'queued')), 'queued')).toHaveLength(1);
 
   expect([heading(home), heading(await author.get('/'))]).toEqual([

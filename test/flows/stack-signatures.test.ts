@@ -12,7 +12,7 @@ const stackScene = (approval = {}, files = {}) =>
     policy: {
       approval,
       checks: { unit: 'true' },
-      profiles: { fix: adds('a.txt'), two: adds('b.txt'), three: adds('c.txt') },
+      profiles: { fix: adds('a.txt'), two: adds('b.txt'), three: adds('c.txt'), both: adds('a.txt; echo new > d.txt') },
     },
   });
 
@@ -48,6 +48,22 @@ test('a signature counts for the units that its signer could have signed alone, 
     cwd: s.repo.dir,
   });
   expect(verified.exitCode).toBe(0);
+});
+
+test("an owner's signature on an expired statement does not count beside another owner's for the stack", async () => {
+  const owners = { CODEOWNERS: '* @second\n/a.txt @reviewer\n' };
+  const s = await stackScene({ reviewers: ['codeowners'], expires: '20m' }, owners);
+  const first = await add(s, '/agent both go');
+  await s.approve('reviewer', first);
+  s.clock.aheadMs += 15 * 60_000;
+  const top = await add(s, '/agent two go');
+  const signature = s.approval('second', s.statement(top));
+  s.clock.aheadMs += 6 * 60_000;
+  await s.say('second', signature);
+  expect(await statesOf(s)).toEqual([waits, waits]);
+
+  await s.approve('reviewer', first);
+  await eventually(async () => expect(await statesOf(s)).toEqual(['landed', 'landed']));
 });
 
 test('a covering approval is void once it is edited, or its own unit is rejected, and its signer is told', async () => {

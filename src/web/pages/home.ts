@@ -39,7 +39,7 @@ const lists: Record<ListName, { holds(state: State): boolean; limit: number }> =
   asking: { holds: (state) => state === 'awaiting-answer', limit: mostWaiting },
   running: { holds: (state) => state === 'running', limit: listed },
   queued: { holds: (state) => state === 'queued', limit: listed },
-  recent: { holds: () => true, limit: listed },
+  recent: { holds: (state) => state !== 'running' && state !== 'queued', limit: listed },
 };
 
 const unlessDamaged = (error: unknown): undefined => {
