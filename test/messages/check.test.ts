@@ -223,3 +223,13 @@ test("foreign text in a timeline's line cannot add a line or steer a terminal", 
     'reviewer rejected the unit: no reviewer signed‹U+001B›[2J',
   );
 });
+
+test("a check's long script is shown with its end, where the program is", () => {
+  const command = `export NODE_OPTIONS="${'--test-reporter=junit '.repeat(8)}"\nnpm test`;
+  const { summary, text } = head(
+    history()
+      .offer({ checks: [checkResult({ command })] })
+      .view(),
+  );
+  expect(summary + text).toMatch(/`export NODE_OPTIONS=[^`]* … [^`]*npm test`/);
+});
