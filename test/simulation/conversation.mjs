@@ -45,7 +45,9 @@ export function violationsOfConversation({ github, journals, briefs, delivered, 
       const wentBack = entries.slice(takenAt).some(({ event }) => event.type === 'restored');
       const toldOf = ({ text, after }) => after >= comment.id && text.includes(id);
       const isExcused = wentBack && github.setbacks.some(toldOf);
-      const isKept = briefs.get(id)?.includes(word) || wordsIn(shown).includes(word);
+      const counted = Number(/(\d+) earlier comments? waits? too/.exec(shown.join())?.[1] ?? 0);
+      const unshown = unit.feedback.filter(({ packet }) => packet === null).slice(0, counted);
+      const isKept = briefs.get(id)?.includes(word) || wordsIn(shown, unshown).includes(word);
       expect(isKept || wentBack || ended.includes(state) || rolledBack.has(id), `${id} is ${state} and lost ${word}`);
       if (!['awaiting-approval', 'landed', 'handed-over'].includes(state)) continue;
       expect(

@@ -59,6 +59,7 @@ test("history 605 corrects both of an orphan's status comments", async () => {
 test.each([
   [2313, 'a frozen unit shows the correction that waits'],
   [2375, 'a failed revision is told of, though the next one began before anyone could see it'],
+  [36505, 'corrections that wait are counted where they are too many to show'],
   [51575, "a freeze voids a stack's signature"],
   [52080, 'a branch whose push had no reply is not taken for meddling after a correction'],
   [53292, 'a stacked orphan is found by its check on an earlier head'],

@@ -1,4 +1,5 @@
 import { KiB } from '../../formats/limits.ts';
+import { plural } from '../../formats/text.ts';
 import type { RefreshFailure } from '../../unit/events.ts';
 import type { Question } from '../../unit/manifest.ts';
 import { isUnasked, pendingFeedback } from '../../unit/state.ts';
@@ -49,10 +50,15 @@ export function renderQuestion(view: UnitView, question: Question): string {
   return paragraphs(`❓ **${title}**`, lead, next, dotted(`${code(view.unit.profile)} unit ${code(view.unit.id)}`));
 }
 
-export const pendingWords = (view: UnitView): string[] =>
-  pendingFeedback(view.unit)
-    .slice(-roomIn(view, 5))
-    .map(({ by, text }) => paragraphs(`${login(by.login)} said:`, prose(text, roomIn(view, KiB))));
+export function pendingWords(view: UnitView): string[] {
+  const pending = pendingFeedback(view.unit);
+  const shown = pending.slice(-roomIn(view, 5));
+  const earlier = pending.length - shown.length;
+  return [
+    ...(earlier > 0 ? [`${plural(earlier, 'earlier comment waits', 'earlier comments wait')} too.`] : []),
+    ...shown.map(({ by, text }) => paragraphs(`${login(by.login)} said:`, prose(text, roomIn(view, KiB)))),
+  ];
+}
 
 /** While feedback waits for the attempt before it to stop. */
 export const feedbackStory = (view: UnitView): Story => ({
