@@ -5,9 +5,11 @@ import type { ApprovalPolicy } from '../policy/schema.ts';
 import { type LoadedUnit, readUnits } from '../services/loaded-unit.ts';
 import type { Repository } from '../services/repository.ts';
 import { passkeyFault } from '../signing/passkey.ts';
+import { causeKey } from '../unit/cause.ts';
 import { coveringFault, coveringStatements, reliedOn } from '../unit/covering.ts';
 import type { Observation } from '../unit/decide/next.ts';
 import type { Approval, VoidReason } from '../unit/events.ts';
+import { ImpossibleHistory } from '../unit/gate/ledger.ts';
 import { approvedStatement, type Unit } from '../unit/state.ts';
 import { hasExpired } from '../unit/statement.ts';
 
@@ -75,7 +77,12 @@ export async function standingApprovers(
         journal.state.id,
         `The approval ${approval.source.id} by ${approval.by.login} is void (${verdict})`,
       );
-    await journal.append({ type: 'approval-voided', source: approval.source, reason: verdict }, { wake: true });
+    const voided = { type: 'approval-voided', source: approval.source, reason: verdict } as const;
+    await journal.append(voided, { wake: true }).catch((error) => {
+      // A step and a governed attempt can both find it void.
+      const isLeft = journal.state.approvals.some(({ source }) => causeKey(source) === causeKey(approval.source));
+      if (isLeft || !(error instanceof ImpossibleHistory)) throw error;
+    });
   }
   return standing;
 }

@@ -83,9 +83,10 @@ export async function checkMarks({ repository: { api }, journal }: LoadedUnit, c
   const { id, profile, number } = journal.state;
   const onCommit = async (commit: string) => [commit, await api.checks(commit, checkName(profile, id))] as const;
   const checks = new Map(hasChecks(journal.state) ? await Promise.all(commits.map(onCommit)) : []);
-  // One that is pushed to before its first check may have shown itself only on commits that the journal never knew.
-  const mayHaveMovedOn = !commits.includes(journal.state.head) && checkedCommits(journal.state).length === 0;
   const status = `status:${id}`;
+  // One that is pushed to before it is fully shown may have gone on at commits that the journal never knew.
+  const isShown = checkedCommits(journal.state).length > 0 && renderedKeys(journal.state, status).length > 0;
+  const mayHaveMovedOn = !commits.includes(journal.state.head) && !isShown;
   const comment =
     !hasChecks(journal.state) || mayHaveMovedOn
       ? await api.findComment({ number, thread: null }, `<!-- countersign:${status}:`)

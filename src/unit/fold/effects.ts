@@ -71,8 +71,10 @@ function checkIntent(unit: Unit, { action }: Intent): void {
     insist(isAsSigned, 'a landing differs from what was approved');
     if (statement.action !== 'open') return;
     insist(action.args.ref === `refs/heads/${statement.branch}`, 'a landing goes to another branch than was approved');
-    // If no pull request comes of it, the branch must be cleaned up.
+    // If no pull request comes of it, the branch must be cleaned up, even if it was once before.
     unit.refs.set(action.args.ref, candidate);
+    for (const [key, { action: done }] of unit.ledger.done)
+      if (done.kind === 'remove-ref' && done.args.ref === action.args.ref) unit.ledger.done.delete(key);
   }
 }
 
