@@ -66,6 +66,7 @@ export function modelOfGitHub({ seed, setting, people, counts, onApprovedPush, o
   // Some histories begin under 0.2.0, which read every transport ref as missing.
   const reading = { isFaulty: seed % 5 === 0 };
   const misread = new Set();
+  const misreadSinceRestore = new Set();
   /** Texts that told of a failed revision, each with the id of the last comment before it. */
   const setbacks = [];
   const noteSetback = (text) =>
@@ -120,6 +121,7 @@ export function modelOfGitHub({ seed, setting, people, counts, onApprovedPush, o
     refAt(ref) {
       if (!reading.isFaulty || !ref.startsWith('refs/countersign/units/')) return refs.get(ref) ?? null;
       misread.add(ref);
+      misreadSinceRestore.add(ref);
       return null;
     },
     refsUnder: (prefix) =>
@@ -315,6 +317,7 @@ export function modelOfGitHub({ seed, setting, people, counts, onApprovedPush, o
     },
     meddled,
     misread,
+    misreadSinceRestore,
     upgrade() {
       reading.isFaulty = false;
     },

@@ -214,6 +214,7 @@ export async function playHistory(product, stored, seed, trace = () => {}) {
       }
       backup.forget();
       github.forgetWhatWasDone();
+      github.misreadSinceRestore.clear();
       app = startProcess(product, history);
     }
     // A stack needs time to grow before people get in its way.

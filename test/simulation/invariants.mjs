@@ -213,7 +213,9 @@ export function violationsOfFullDisk({ journals, attempts, restores }) {
 /** A unit that a restore took from the store asks for no signature, and keeps no ref of which GitHub shows the owner. */
 export const violationsOfOrphans = ({ github, orphans }) =>
   orphans.filter(github.shows).flatMap((id) => {
-    const left = [...github.refs.keys()].filter((ref) => ref.includes(`/units/${id}/`) && !github.meddled.has(ref));
+    // 0.2.0, which misread these refs, cleared no orphans.
+    const isExempt = (ref) => github.meddled.has(ref) || github.misreadSinceRestore.has(ref);
+    const left = [...github.refs.keys()].filter((ref) => ref.includes(`/units/${id}/`) && !isExempt(ref));
     const asks = github.comments.some(
       ({ body, deleted }) => !deleted && body.includes(`countersign:status:${id}:`) && /Ready to sign/.test(body),
     );

@@ -59,6 +59,7 @@ test("history 605 corrects both of an orphan's status comments", async () => {
 test.each([
   [2313, 'a frozen unit shows the correction that waits'],
   [2375, 'a failed revision is told of, though the next one began before anyone could see it'],
+  [29303, "a stack's check tells of a failed revision beneath"],
   [36505, 'corrections that wait are counted where they are too many to show'],
   [41076, "an issue's branch is removed each time that its approval lapses"],
   [42813, 'a step and an attempt void one approval'],

@@ -12,6 +12,7 @@ import { hidden, type Told } from './hidden.ts';
 import { picturesLink } from './pictures.ts';
 import { request } from './request.ts';
 import { toldSince } from './revision.ts';
+import { setback } from './story.ts';
 import { repliesAsText, repliesInCheckBytes, repliesOnLanding, repliesSection } from './thread-replies.ts';
 
 // A signature on a higher unit of a stack covers the commits beneath it, so wherever it is asked for, those are shown too.
@@ -46,9 +47,9 @@ export function coveredList({ beneath = [] }: UnitView, taskBytes = 2 * KiB): st
   );
 }
 
-/** What leads a covered commit's evidence: its size, its checks, its concerns and what landing it posts. */
+/** What leads a covered commit's evidence: a failed revision, its size, its checks, its concerns and what landing it posts. */
 export const coveredLead = (view: UnitView): string =>
-  candidateLead(view, view.unit.manifest && repliesOnLanding(view.unit.manifest));
+  paragraphs(setback(view.unit), candidateLead(view, view.unit.manifest && repliesOnLanding(view.unit.manifest)));
 
 function evidenceOf(view: UnitView, commits: number, withDiff: boolean): string {
   const { manifest } = view.unit;
