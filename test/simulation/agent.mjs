@@ -57,7 +57,8 @@ export async function modelOfAttempt(
           [talks && hasTurn && !packet.unattended ? 6 : 0, 'asked'],
         ]);
   const heard = [
-    ...(packet.previous ? github.heardIn(packet.previous.commit) : []),
+    // With no change yet, that commit is the base, which may be another unit's.
+    ...(packet.previous?.commit === packet.previous?.base ? [] : github.heardIn(packet.previous.commit)),
     ...(acts ? wordsGiven(packet) : []),
   ];
   const commit = github.commit(

@@ -67,6 +67,7 @@ test.each([
   [51575, "a freeze voids a stack's signature"],
   [52080, 'a branch whose push had no reply is not taken for meddling after a correction'],
   [53292, 'a stacked orphan is found by its check on an earlier head'],
+  [53587, "the candidate's own check does not count as telling of a failed revision"],
   [70062, 'a merge that returns after a failed revision is held to the base branch of now'],
   [76472, "an owner's expired signature does not count beside another person's for the stack"],
 ])('in history %i, %s', async (seed) => {

@@ -96,7 +96,8 @@ function separate(unit: Unit, action: Extract<Action, { kind: 'set-ref' }>, rece
 function noteReceipt(unit: Unit, { action }: Pick<Intent, 'action'>, receipt: Receipt, at: number): void {
   const { candidate } = unit;
   if (action.kind === 'remove-ref') unit.refs.delete(action.args.ref);
-  if (action.kind === 'render' && unit.state === 'awaiting-approval') unit.isFailureUntold = false;
+  if (action.kind === 'render' && action.key?.startsWith('status:') && unit.state === 'awaiting-approval')
+    unit.isFailureUntold = false;
   if (!candidate) return;
   if (action.kind === 'create-commit') {
     insist(typeof receipt.commit === 'string', 'a created commit has no id');
