@@ -30,23 +30,25 @@ export async function batterFleet(onEnd, units) {
   onEnd(() => store.db.destroy());
 
   const logged = (message, among = nodes) => among.flatMap(({ logs }) => logs).filter(({ msg }) => msg === message);
-  const inMidAttempt = (runner) => {
-    const before = logged('attempt started', [runner]).length;
-    return until('an attempt to start', () => logged('attempt started', [runner]).length > before, 120_000, 5);
+  /** The next runner to start an attempt. One that has no repository may never get any, while the others keep up. */
+  const inMidAttempt = () => {
+    const before = new Set(logged('attempt started'));
+    const hasStarted = (runner) => logged('attempt started', [runner]).some((line) => !before.has(line));
+    return until('an attempt to start', () => runners.find(hasStarted), 120_000, 5);
   };
   const killed = [];
   let troubled = false;
   const trouble = (async () => {
-    for (const index of [0, 1]) {
-      await inMidAttempt(runners[index]);
-      await runners[index].stop('SIGKILL');
-      killed.push({ at: Date.now(), unit: logged('attempt started', [runners[index]]).at(-1).unit });
-      runners[index] = start('runner');
+    while (killed.length < 2) {
+      const runner = await inMidAttempt();
+      await runner.stop('SIGKILL');
+      killed.push({ at: Date.now(), unit: logged('attempt started', [runner]).at(-1).unit });
+      runners[runners.indexOf(runner)] = start('runner');
     }
-    await inMidAttempt(runners[2]);
-    runners[2].child.kill('SIGSTOP');
+    const frozen = await inMidAttempt();
+    frozen.child.kill('SIGSTOP');
     await sleep(25_000);
-    runners[2].child.kill('SIGCONT');
+    frozen.child.kill('SIGCONT');
     await sleep(2000);
     postgres.crash();
     await sleep(2000);
