@@ -100,10 +100,13 @@ test('a caveat at the end of a long account stands before the folds, and its end
   }
 });
 
-test('a terminal is told that the last revision failed', () => {
+test.each([
+  ['The revision failed', { failedRevision: { manifest: null } }],
+  ['An earlier revision failed', { followsFailure: true }],
+])('a terminal is told: %s', (said, setback) => {
   const view = history().offer().view();
-  view.unit = { ...view.unit, failedRevision: { manifest: null } };
-  expect(String(hiddenIn(summaryOf(view), 'skipped'))).toContain('The last revision failed');
+  view.unit = { ...view.unit, ...setback };
+  expect(String(hiddenIn(summaryOf(view), 'skipped'))).toContain(said);
 });
 
 test.each(['<details>', '</details>', '<!--', '```', '@everyone', '✍️ **Landed**', '/agent approve 3k9x2m7q1a'])(

@@ -11,8 +11,9 @@ import { isLanding, type Statement, statementLine } from '../../unit/statement.t
 import { short, targetUrl } from '../format.ts';
 import { visible } from '../markdown/defuse.ts';
 import { changedNothing } from '../unit/revision.ts';
+import { setback } from '../unit/setback.ts';
 import { unsignedApproval } from '../unit/signing.ts';
-import { isWorking, needsSignature, setback, storyOf } from '../unit/story.ts';
+import { isWorking, needsSignature, storyOf } from '../unit/story.ts';
 import { markdown } from './cards.ts';
 import { type UnitPlace, unitPath } from './change.ts';
 import { card, destructive, type Html, hiddenFields, postForm, signInButton } from './shell.ts';

@@ -2,8 +2,9 @@ import { html } from 'hono/html';
 import { awaitsSignature, hasPendingFeedback } from '../../unit/state.ts';
 import type { UnitView } from '../../unit/view.ts';
 import { sentences } from '../markdown/markup.ts';
+import { setback } from '../unit/setback.ts';
 import { builtOn } from '../unit/stacking.ts';
-import { needsSignature, setback, storyOf } from '../unit/story.ts';
+import { needsSignature, storyOf } from '../unit/story.ts';
 import { type Html, stateBadge } from './shell.ts';
 
 const badge = (tone: string, label: string): Html => html`<b class="state ${tone}">${label}</b>`;

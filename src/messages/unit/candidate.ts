@@ -7,6 +7,7 @@ import { type Part, paragraphs, sentences } from '../markdown/markup.ts';
 import { code } from '../markdown/text.ts';
 import { ciLines, ciVerdict, ciWarnings } from './ci.ts';
 import { concernList, evidenceFacts } from './concerns.ts';
+import { setbackSentence } from './setback.ts';
 import { skippedSentence, skippedVerdict } from './skipped.ts';
 
 const names = (view: UnitView, checks: CheckResult[]) =>
@@ -62,11 +63,7 @@ export const candidateLead = (view: UnitView, ...more: Part[]): string =>
 
 /** For a terminal: a revision that failed, the checks that were skipped, and what CI leaves open. */
 export const terminalWarnings = (view: UnitView): string =>
-  [
-    view.unit.failedRevision && 'The last revision failed or was given up, so this is the change from before it.',
-    skippedSentence(view.unit.manifest?.checks ?? []),
-    ...ciLines(view),
-  ]
+  [setbackSentence(view.unit), skippedSentence(view.unit.manifest?.checks ?? []), ...ciLines(view)]
     .filter(Boolean)
     .join('\n');
 

@@ -12,7 +12,7 @@ import { hidden, type Told } from './hidden.ts';
 import { picturesLink } from './pictures.ts';
 import { request } from './request.ts';
 import { toldSince } from './revision.ts';
-import { setback } from './story.ts';
+import { setback } from './setback.ts';
 import { repliesAsText, repliesInCheckBytes, repliesOnLanding, repliesSection } from './thread-replies.ts';
 
 // A signature on a higher unit of a stack covers the commits beneath it, so wherever it is asked for, those are shown too.

@@ -14,15 +14,16 @@ import {
 import type { UnitView } from '../../unit/view.ts';
 import { command, commitLink, listed, stat } from '../format.ts';
 import { link, paragraphs, sentences } from '../markdown/markup.ts';
-import { code, login, words } from '../markdown/text.ts';
+import { code, login } from '../markdown/text.ts';
 import { targetWords } from '../target-words.ts';
 import { adoptionStory } from './adoption.ts';
 import { candidateLead, candidateSentence, doubts, lastingDoubts, offerVerdict } from './candidate.ts';
 import { evidenceFacts } from './concerns.ts';
-import { endingStory, failedSetup, outcomeTitle, type Story, shortfallStory } from './endings.ts';
+import { endingStory, type Story, shortfallStory } from './endings.ts';
 import { signAgainReasons } from './push-refusals.ts';
 import { feedbackStory, heldFeedbackStory, pendingWords, questionStory } from './question.ts';
 import { sinceLine } from './revision.ts';
+import { setback } from './setback.ts';
 import { builtOn, lostSupport, queuedStory, rebuilt } from './stacking.ts';
 import { staleStory } from './stale.ts';
 import { refusedInThreads, repliesOnLanding } from './thread-replies.ts';
@@ -120,19 +121,6 @@ function working(view: UnitView): Story {
     lead: `${who} is ${revises ? 'revising its change to' : 'working on'} ${on}. Nothing lands until the checks pass and a reviewer approves.`,
     next,
   };
-}
-
-export function setback({ failedRevision, followsFailure }: Unit): string {
-  if (!failedRevision)
-    return followsFailure ? '**An earlier revision failed, so this may lack what that one asked for.**' : '';
-  const { manifest } = failedRevision;
-  if (manifest?.outcome === 'asked') return '**The revision was given up, so this is the change from before it.**';
-  const why = manifest ? (manifest.failure?.cause ?? `${outcomeTitle(manifest)}.`) : 'No runner could finish it.';
-  return sentences(
-    '**The revision failed, so this is the change from before it.**',
-    words(why, 600),
-    manifest && failedSetup(manifest),
-  );
 }
 
 function noBranch({ candidate }: Unit): string {
