@@ -7,6 +7,7 @@ import type { Repository } from '../services/repository.ts';
 import { readStack } from '../services/stack.ts';
 import { baseBranchOf } from '../targets/base-branch.ts';
 import { targetOf } from '../targets/table.ts';
+import { causeKey } from '../unit/cause.ts';
 import type { CiReporter } from '../unit/ci-services.ts';
 import type { Observation } from '../unit/decide/next.ts';
 import { subjectOf } from '../unit/gate/ledger.ts';
@@ -29,14 +30,8 @@ const concernsPolicy = ({ manifest, state, ledger }: Unit): boolean =>
 /** Changes whenever observing the unit would have to ask GitHub something new, or count other approvals for its owners. */
 export function observationKey(unit: Unit): string {
   const { revision, terms, acceptedApprovals, approvals, feedback } = unit;
-  return [
-    revision,
-    terms.packet,
-    concernsPolicy(unit),
-    acceptedApprovals.length,
-    approvals.length,
-    feedback.length,
-  ].join();
+  const counted = approvals.map(({ source }) => causeKey(source));
+  return [revision, terms.packet, concernsPolicy(unit), acceptedApprovals.length, feedback.length, ...counted].join();
 }
 
 export function pathsAtStake({ ledger, manifest }: Unit): string[] {
