@@ -85,8 +85,8 @@ export async function readCommit(gitDir: string, commit: string): Promise<Commit
 export const commitsBetween = async (gitDir: string, base: string, head: string): Promise<CommitInfo[]> =>
   readCommits(gitDir, await gitLines(gitDir, ['rev-list', '--topo-order', '--reverse', head, `^${base}`, '--']));
 
-/** The latest `most` commits that changed one of `paths` on the branch whose tip is `commit`, newest first. */
-export const editsOf = (gitDir: string, commit: string, paths: readonly string[], most: number): Promise<string[]> =>
+/** The latest `most` commits of the branch whose tip is `commit`, newest first. With `paths`, those that changed one. */
+export const latestCommits = (gitDir: string, commit: string, most: number, paths: readonly string[] = []) =>
   gitLines(gitDir, ['rev-list', '--first-parent', `--max-count=${most}`, commit, '--', ...paths]);
 
 /** The commit that a revision names, or null if there is none here. */

@@ -61,7 +61,7 @@ export async function noteEnforce(services: Services, repository: Repository, co
   // The history also tells of a policy that this store never saw. It does not hold what a shared policy said then.
   if (enforce === undefined && !found?.sharedRepository) {
     await repository.mirror.fetch([commit]);
-    for (const edit of await repository.mirror.editsOf(commit, policyPaths, mostEdits))
+    for (const edit of await repository.mirror.latestCommits(commit, mostEdits, policyPaths))
       enforce ??= enforceOf(await policyAt(services, repository, edit));
   }
   if (enforce === undefined || enforce === (await isEnforced(store, repository.id))) return;

@@ -10,7 +10,7 @@ import { pushRefs, type RefUpdate } from '../git/push.ts';
 import {
   type CommitInfo,
   commitsBetween,
-  editsOf,
+  latestCommits,
   mergeBase,
   pathsChanged,
   readCommit,
@@ -69,7 +69,8 @@ export function mirrorOf(gitDir: string, cloneUrl: string, token: TokenCache, ca
     },
     readInEach: (commits: readonly string[], path: string) => readInEach(gitDir, commits, path, 4 * MiB),
     commitsBetween: (base: string, head: string) => commitsBetween(gitDir, base, head),
-    editsOf: (commit: string, paths: readonly string[], most: number) => editsOf(gitDir, commit, paths, most),
+    latestCommits: (commit: string, most: number, paths?: readonly string[]) =>
+      latestCommits(gitDir, commit, most, paths),
     patchId: (commit: string) => patchIdOfCommit(gitDir, commit),
     mergeBase: (one: string, other: string) => mergeBase(gitDir, one, other),
     diff: (from: string, to: string, maxBytes: number) => diffText(gitDir, from, to, maxBytes),

@@ -250,6 +250,11 @@ export function modelOfGitHub({ seed, setting, people, counts, onApprovedPush, o
     rebuildIfDamaged: async () => false,
     mergeBase: async (head, other) => mergeBase(head, other),
     mergeConflicts: async (head, other) => !isAncestor(other, head) && commits.get(other).label.startsWith('clash'),
+    async latestCommits(tip, most) {
+      const line = [];
+      for (let id = tip; id && line.length < most; id = commits.get(id).parent) line.push(id);
+      return line;
+    },
     async readCommit(id) {
       const { parent, label } = commits.get(id);
       const tree = label.startsWith('[skip ci]') ? parent : id;

@@ -26,13 +26,6 @@ const toSeconds = (ms: number): string => `${new Date(ms).toISOString().slice(0,
 /** How far beneath a candidate the head with its check is looked for. In a stack, other candidates lie between. */
 const mostBeneath = 20;
 
-async function firstParents({ mirror }: Repository, commit: string): Promise<string[]> {
-  const line: string[] = [];
-  for (let next: string | undefined = commit; next && line.push(next) <= mostBeneath; )
-    [next] = (await mirror.readCommit(next)).parents;
-  return line;
-}
-
 /**
  * Corrects what GitHub shows of a unit that the store does not know, and removes its refs. Another Countersign in the
  * repository names its refs alike, so only this App's own comment or check run makes a unit its own.
@@ -60,7 +53,7 @@ export async function clearOrphan(
     (known && { ...known, number: target.number }) ||
     (candidates.length > 0 ? await api.findCommentSince(marker, toSeconds(lastAt - marginMs)) : null);
 
-  const beneath = await Promise.all(pins.map(({ commit }) => firstParents(repository, commit)));
+  const beneath = await Promise.all(pins.map(({ commit }) => mirror.latestCommits(commit, 1 + mostBeneath)));
   const commits = new Set([...(seenOn ? [seenOn.sha] : []), ...beneath.flat()]);
   const latestOn = async (commit: string) => {
     const check = (await api.checks(commit)).find(({ name }) => unitOfCheck(name) === unit);
