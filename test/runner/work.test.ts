@@ -200,7 +200,8 @@ describe('a packet that follows another', () => {
     const { attempt } = project();
     const first = await attempt(only('echo kept > b.txt'));
     const previous = first.followedBy('revise', 'Mind a.txt too');
-    const second = await attempt(only(`grep -q 'Mind a.txt too' && test -e b.txt && ${fix}`), { packet: { previous } });
+    const second = await attempt(only(`cat; test -e b.txt && ${fix}`), { packet: { previous } });
     expect(second).toMatchObject({ outcome: 'verified', paths: ['a.txt', 'b.txt'] });
+    expect(second.lastMessage).toMatch(/Mind a\.txt too.*the whole change's subject again, even if you alter nothing/s);
   });
 });

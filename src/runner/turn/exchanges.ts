@@ -64,6 +64,8 @@ export function exchangesSoFar(packet: Packet, isCritic: boolean, failedChecks: 
             'An earlier try is already applied. Revise it as follows:',
             latest.feedback,
             ...failedChecks,
+            hasEarlierChange(packet) &&
+              "Your last message replaces the earlier one, also in the commit. So begin it with the whole change's subject again, even if you alter nothing now, and say afterwards what you made of this feedback.",
           ),
   );
 }
