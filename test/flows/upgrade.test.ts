@@ -110,3 +110,32 @@ test('an approval that was edited while 0.2.0 held its unit frozen lands nothing
   expect(unit).toMatchObject({ state: 'awaiting-approval', statements: [frozen], voided: [{ reason: 'edited' }] });
   expect(targets[2].head()).toBe(frozen.base);
 });
+
+test("0.3.0's attestation verifies, one signature lands its revised stack, and its question can be answered", async () => {
+  const { s, targets, statements, asking, reviewerKey } = await restored('v3-waiting', async (repo) => [
+    await repo.openPullRequest({ author: 'author', branch: 'other' }),
+  ]);
+  const { landed, lower, upper } = statements;
+  await s.startApp();
+  await s.pass(3600_000);
+  for (const statement of [lower, upper])
+    expect(await s.unit(statement.unit)).toMatchObject({ state: 'awaiting-approval', statements: [statement] });
+  await s.say('reviewer', s.approval('reviewer', upper));
+  expect([await s.state(lower.unit), await s.state(upper.unit), s.pr.head()]).toEqual([
+    'landed',
+    'landed',
+    upper.candidate,
+  ]);
+  expect(await s.repo.readFile('c.txt', s.pr.head())).toBe('THREE\n');
+
+  const signers = join(s.dir, 'allowed_signers');
+  writeFileSync(signers, `reviewer ${reviewerKey}\nreviewer ${s.keys.reviewer.line}\n`);
+  const range = `${landed.base}..${upper.candidate}`;
+  const verified = await s.cli(['verify', range, '--all', '--allowed-signers', signers], { cwd: s.repo.dir });
+  expect(verified.exitCode, verified.stdout).toBe(0);
+
+  expect(s.unread(targets[1])).toMatchObject([{ body: expect.stringContaining('Which rounding?') }]);
+  await s.say('author', '/agent Half up.', targets[1]);
+  const [{ candidate }] = (await s.unit(asking)).statements;
+  expect(await s.repo.readFile('d.txt', candidate)).toBe('begun\nrounded\n');
+});
